@@ -1,0 +1,1 @@
+"""A refereed benchmark of the time and cost to train a model to a target, and to serve it."""

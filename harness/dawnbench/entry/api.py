@@ -1,0 +1,104 @@
+"""The objects that the referee hands to an entry's `train` and `load`."""
+
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+from dawnbench.entry.link import Link
+
+Predictor = Callable[[Any], Any]
+"""A batch of items in; a list, array or tensor with one prediction each out."""
+
+
+class Config(dict[str, Any]):
+    """The entry's resolved config: a dict whose keys are also attributes, at every depth."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        super().__init__({key: _wrap(value) for key, value in values.items()})
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(f"the config has no '{key}'; it has: {', '.join(self)}")
+        return self[key]
+
+
+def _wrap(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_wrap(item) for item in value]
+    return Config(value) if isinstance(value, dict) else value
+
+
+@dataclass(frozen=True)
+class Saved:
+    """One checkpoint, read-only, and what is needed to restore it."""
+
+    folder: Path
+    config: Config
+    device: str
+    """'cpu' or 'cuda'."""
+    assets: dict[str, Path]
+    """Each file that the config declares under `assets`, by its key there."""
+
+
+@dataclass
+class Training:
+    """One training run. Nothing here holds the clock: it only asks the referee."""
+
+    config: Config
+    seed: int
+    device: str
+    """'cpu' or 'cuda'."""
+    assets: dict[str, Path]
+    """Each file that the config declares under `assets`, by its key there."""
+    output: Path
+    """A writable folder that is kept with the result."""
+    time_limit: float
+    """The seconds on the clock after which training is ended."""
+    _link: Link
+    _staging: Path
+    resume_from: Path | None = None
+    rank: int = 0
+    world_size: int = 1
+    _data: Path | None = None
+    _started: float | None = None
+    _taken: int = 0
+    _asking: threading.Lock = field(default_factory=threading.Lock)
+
+    def start(self) -> Path:
+        """Start the clock, and get the folder of the training split."""
+        if self._data is None:
+            self._data = Path(self._ask({"op": "start"})["data"])
+            self._started = time.monotonic()
+        return self._data
+
+    def elapsed(self) -> float:
+        """Seconds since `start`, for the entry's own schedule."""
+        return 0.0 if self._started is None else time.monotonic() - self._started
+
+    def log(self, **values: SupportsFloat) -> None:
+        """Show numbers live and keep them in log.jsonl. `samples` is the count trained on so far."""
+        self._link.send({"op": "log", "values": {k: float(v) for k, v in values.items()}})
+
+    @contextmanager
+    def checkpoint(self, epoch: SupportsFloat) -> Iterator[Path]:
+        """An empty folder to save into. On leaving, the referee copies it and stamps the time."""
+        with self._asking:
+            self._taken += 1
+            number = self._taken
+        folder = self._staging / str(number)
+        folder.mkdir()
+        try:
+            yield folder
+            self._ask({"op": "checkpoint", "folder": number, "epoch": float(epoch)})
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _ask(self, request: dict[str, Any]) -> Any:
+        with self._asking:
+            self._link.send(request)
+            return self._link.receive()

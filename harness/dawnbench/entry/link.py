@@ -1,0 +1,37 @@
+"""The entry's end of the socket to the referee."""
+
+import os
+import select
+import signal
+import socket
+import threading
+from typing import Any
+
+from dawnbench.entry import wire
+
+
+class Link:
+    def __init__(self, path: str) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.connect(path)
+        self._reader = self._socket.makefile("rb")
+        self._sending = threading.Lock()
+        threading.Thread(target=self._end_with_the_referee, daemon=True).start()
+
+    def send(self, message: Any) -> None:
+        encoded = wire.encode(message)
+        with self._sending:
+            self._socket.sendall(encoded)
+
+    def receive(self) -> Any:
+        kind, length = wire.HEADER.unpack(self._reader.read(wire.HEADER.size))
+        body = bytearray(length)
+        self._reader.readinto(body)
+        return wire.decode(kind, body)
+
+    def _end_with_the_referee(self) -> None:
+        """Should the referee be killed, nothing may train on unattended."""
+        hangup = select.poll()
+        hangup.register(self._socket, select.POLLHUP)
+        hangup.poll()
+        os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,260 @@
+"""The result file: its model, from which the JSON Schema is made, and reading and writing it."""
+
+import json
+import os
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+
+from dawnbench.errors import UserError, explain
+from dawnbench.files import read_json, write_text
+
+Status = Literal["reached", "missed", "failed", "interrupted"]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0)]
+# One component of a path on any system: never `..`, a separator or an option.
+FolderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class Asset(Record):
+    name: str
+    sha256: str
+    official: bool
+    """The task allows it, and it came from a file with the published checksum."""
+
+
+class Entry(Record):
+    name: str
+    framework: str | None = None
+    source_hash: str | None = None
+    """Covers the snapshot in source/: the entry without its README and results, and _common."""
+    pins_hash: str | None = None
+    """Covers the base image's pinned requirements, kept in pins/."""
+    git_commit: str | None = None
+    image_id: str | None = None
+    base_image: str | None = None
+    packages: dict[str, str] = {}
+    overrides: list[str] = []
+    """The overrides that turned the snapshot's YAML into `config`."""
+    config: dict[str, Any] = {}
+    seed: int | None = None
+    assets: list[Asset] = []
+
+
+class Task(Record):
+    name: str
+    metric: str
+    target: Fraction
+    data_fingerprint: str | None = None
+    official_data: bool = False
+
+
+class Conditions(Record):
+    """How the run was made. With `task`, `entry.assets` and `system`, this decides `ranked`."""
+
+    isolated: bool = False
+    smoke: bool = False
+    watched: bool = False
+    referee_seed: bool = False
+    time_limit: Amount | None = None
+    raised_limits: list[str] = []
+    rescored_from: str | None = None
+    """The run whose checkpoints and training times these are."""
+
+
+class Point(Record):
+    """A checkpoint: the entry's epoch, the host's clock, and the quality once it is scored."""
+
+    epoch: Amount
+    seconds: Amount
+    quality: Fraction | None = None
+    energy_joules: Amount | None = None
+
+
+class Training(Record):
+    seconds_to_target: Amount | None = None
+    setup_seconds: Amount | None = None
+    wall_seconds: Amount | None = None
+    """The clock when training ended, which may be after the target was met."""
+    cost_usd: Amount | None = None
+    """The price of `seconds_to_target`."""
+    energy_joules: Amount | None = None
+    """Used by `system.energy_of` until the target was met."""
+    load_seconds: Amount | None = None
+    """The slowest `load` while scoring."""
+    curve: list[Point] = []
+
+
+class Latency(Record):
+    mean: Amount
+    """The figure that counts: the larger of `mean_all` and `mean_first`."""
+    p50: Amount | None = None
+    p90: Amount | None = None
+    p99: Amount | None = None
+    mean_all: Amount | None = None
+    mean_first: Amount | None = None
+    """Where items share a passage, the mean over the first item of each."""
+
+
+class Inference(Record):
+    quality: Fraction
+    meets_target: bool
+    """Latency and cost count only if this is true."""
+    items: int | None = None
+    latency_ms: Latency | None = None
+    floor_ms: Amount | None = None
+    cost_usd_per_10k: Amount | None = None
+    load_seconds: Amount | None = None
+
+
+class Gpu(Record):
+    name: str
+    memory_bytes: int | None = None
+    used: bool = True
+
+
+class Price(Record):
+    """An on-demand price. Cost ranks only with a source and a date."""
+
+    usd_per_hour: Amount
+    source: str | None = None
+    as_of: date | None = None
+
+
+class Usage(Record):
+    """Sampled while training; null where the machine does not report it."""
+
+    peak_memory_bytes: int | None = None
+    cpu_percent: Amount | None = None
+    """The mean; 100 is one core."""
+    peak_gpu_memory_bytes: int | None = None
+    gpu_percent: Amount | None = None
+
+
+class System(Record):
+    cpu: str | None = None
+    cores: int | None = None
+    memory_bytes: int | None = None
+    os: str | None = None
+    gpus: list[Gpu] = []
+    driver: str | None = None
+    device: Literal["cpu", "cuda"] | None = None
+    runtime: str | None = None
+    runtime_version: str | None = None
+    instance: str | None = None
+    price: Price | None = None
+    usage: Usage = Field(default_factory=Usage)
+    energy_of: list[Literal["cpu", "gpu"]] = []
+    other_gpu_processes: int | None = None
+    """The most processes, other than the entry's, that were seen on its GPUs at once."""
+
+
+class SelfReport(Record):
+    """What an imported DAWNBench submission says of itself. No referee saw the run."""
+
+    author: str
+    author_email: str
+    model: str
+    hardware: str
+    code_url: str | None = None
+    extra: dict[str, Any] = {}
+    """All else that the submission held, so that exporting it loses nothing."""
+
+
+class Result(Record):
+    """One run of one entry."""
+
+    schema_: Literal[1] = Field(1, alias="schema")
+    run_id: FolderName
+    set_id: FolderName | None = None
+    started: AwareDatetime
+    harness_version: str | None = None
+    status: Status
+    """`interrupted` until the run ends, so that a run that was killed says so."""
+    error: str | None = None
+    ranked: bool
+    unranked_because: list[str]
+    conditions: Conditions = Field(default_factory=Conditions)
+    entry: Entry
+    task: Task
+    training: Training | None = None
+    inference: Inference | None = None
+    system: System = Field(default_factory=System)
+    self_reported: SelfReport | None = None
+
+
+class Member(Record):
+    run_id: FolderName
+    seed: int
+
+
+class Figures(Record):
+    """The four figures. Each is null where it is unknown or does not count."""
+
+    train_seconds: Amount | None = None
+    train_cost_usd: Amount | None = None
+    latency_ms: Amount | None = None
+    cost_usd_per_10k: Amount | None = None
+
+
+class RunSet(Record):
+    """Several runs of one entry. Their folders stand beside the set's."""
+
+    schema_: Literal[1] = Field(1, alias="schema")
+    set_id: FolderName
+    entry: str
+    task: str
+    runs: list[Member]
+    """Fixed before the first run, so that none can be dropped."""
+    status: Literal["valid", "provisional", "void", "interrupted"]
+    figures: Figures = Field(default_factory=Figures)
+
+
+R = TypeVar("R", Result, RunSet)
+
+
+def read(kind: type[R], path: Path) -> R:
+    content = read_json(path)
+    if not isinstance(content, dict) or "schema" not in content:
+        raise UserError(f"{path} is not a dawnbench file: it has no 'schema'.")
+    if content["schema"] != 1:
+        raise UserError(f"{path} has schema {content['schema']!r}; this dawnbench reads schema 1.")
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        raise UserError(f"{path} does not fit the schema: {explain(error)}.") from None
+
+
+def write(record: Result | RunSet, path: Path) -> None:
+    write_text(path, record.model_dump_json(indent=2) + "\n")
+
+
+def search(folder: Path, name: str = "result.json") -> list[Path]:
+    """Every file of that name under a folder, leaving out what entries wrote inside a run."""
+    if not folder.exists():
+        raise UserError(f"{folder} does not exist.")
+    if not folder.is_dir():
+        return [folder] if folder.name == name else []
+    found = []
+    for parent, folders, files in os.walk(folder):
+        if name in files:
+            found.append(Path(parent, name))
+        folders[:] = [] if "result.json" in files else sorted(f for f in folders if f[0] != ".")
+    return found
+
+
+def json_schema(kind: type[R]) -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(schema | kind.model_json_schema(), indent=2) + "\n"
