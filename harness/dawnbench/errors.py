@@ -15,8 +15,6 @@ class UserError(Exception):
 class EntryError(Exception):
     """The entry failed or broke the contract: exit status 1."""
 
-    log_tail: tuple[str, ...] = ()
-
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a mistyped name, with the nearest real one or else all of them."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from dawnbench import console
 from dawnbench.errors import UserError
 
 MAX_JSON_BYTES = 256 * 2**20
@@ -54,3 +55,28 @@ def digest(*parts: str | bytes) -> str:
     for part in parts:
         total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
     return total.hexdigest()
+
+
+def checksum(path: Path, algorithm: str = "sha256") -> str:
+    total = hashlib.new(algorithm, usedforsecurity=False)
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            total.update(block)
+    return total.hexdigest()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Be the only process that works on a place in the cache."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        console.say(f"Waiting for another dawnbench, which is preparing {path.name}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -59,6 +59,8 @@ class Task(Record):
     target: Fraction
     data_fingerprint: str | None = None
     official_data: bool = False
+    prepare_seconds: Amount | None = None
+    """What repackaging the data took, once, off the clock."""
 
 
 class Conditions(Record):

@@ -81,7 +81,7 @@ class Training:
         return 0.0 if self._started is None else time.monotonic() - self._started
 
     def log(self, **values: SupportsFloat) -> None:
-        """Show numbers live and keep them in log.jsonl. `samples` is the count trained on so far."""
+        """Show numbers live and keep them in log.jsonl. `samples` counts those seen so far."""
         self._link.send({"op": "log", "values": {k: float(v) for k, v in values.items()}})
 
     @contextmanager

@@ -4,28 +4,28 @@ import json
 import struct
 from typing import Any
 
-import numpy as np
-
 JSON, ARRAY = 0, 1
 HEADER = struct.Struct("<BQ")  # kind, length of the body
 SHAPE = struct.Struct("<4I")  # an array is a batch of images: N, H, W, C
 
 
 def encode(message: Any) -> bytes:
-    if isinstance(message, np.ndarray):
-        return b"".join(
-            (
-                HEADER.pack(ARRAY, SHAPE.size + message.size),
-                SHAPE.pack(*message.shape),
-                message.tobytes(),
-            )
-        )
     body = _to_json(message).encode()
     return HEADER.pack(JSON, len(body)) + body
 
 
+def encode_items(items: Any) -> bytes:
+    """A batch for the predictor. Only the referee sends arrays; it receives nothing but JSON."""
+    if isinstance(items, list):
+        return encode(items)
+    body: bytes = SHAPE.pack(*items.shape) + items.tobytes()
+    return HEADER.pack(ARRAY, len(body)) + body
+
+
 def decode(kind: int, body: bytearray) -> Any:
     if kind == ARRAY:
+        import numpy as np  # late, so that an entry can set its thread variables first
+
         return np.ndarray(SHAPE.unpack_from(body), np.uint8, body, SHAPE.size)
     return json.loads(body)
 

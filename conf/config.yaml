@@ -1,0 +1,29 @@
+# The harness's settings. Override any of them: make entry ARGS='runs=5 instance=g5.xlarge'
+defaults:
+  - runtime: auto
+  - _self_
+
+device: auto          # auto, cpu or cuda
+gpus: null            # how many (1), or which ([3])
+runs: 1
+seed: null            # null: the referee draws it
+smoke: false          # tiny generated data and the entry's `smoke:` block
+smoke_first: true     # try `load` on a smoke checkpoint before the real training
+watch: false          # score beside training, and stop at the target
+debug: false          # a local, watched run without time limits, in which breakpoint() works
+target: null          # null: the task's
+time_limit: null      # seconds on the clock; null: the task's
+checkpoint: null      # a run's folder: score and time it again without training
+output: results
+
+price_per_hour: null  # US dollars, on demand; or name a file of conf/instance with instance=
+price_source: null    # where that price is published
+price_date: null      # when it was read there, as YYYY-MM-DD
+
+limits:
+  setup_seconds: 1800   # from launch to run.start()
+  load_seconds: 600     # importing the entry, or one load()
+  answer_seconds: 600   # one batch of predictions
+  memory_gib: null      # null: 90% of the machine in Docker, no limit locally
+  processes: 4096       # processes and threads in a container
+  log_mib: 64           # each of an entry's logs

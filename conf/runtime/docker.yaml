@@ -1,0 +1,3 @@
+# Containers, or an error.
+defaults: [auto, _self_]
+name: docker

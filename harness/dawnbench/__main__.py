@@ -1,0 +1,3 @@
+from dawnbench.cli import main
+
+main()

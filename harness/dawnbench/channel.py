@@ -1,0 +1,71 @@
+"""The referee's end of the socket. All that arrives on it is untrusted."""
+
+import json
+import socket
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from dawnbench.entry import wire
+from dawnbench.errors import EntryError
+
+MAX_MESSAGE_BYTES = 32 * 2**20
+TICK_SECONDS = 0.25
+
+
+class Closed(Exception):
+    """The entry's end of the socket has gone."""
+
+
+class Channel:
+    def __init__(self, connection: socket.socket, tick: Callable[[], None]) -> None:
+        """`tick` is called whenever a transfer stalls or is slow, and raises to give it up."""
+        # The kernel's own timeouts: Python's would add a system call to every transfer.
+        timeval = struct.pack("ll", 0, int(TICK_SECONDS * 1e6))
+        connection.setblocking(True)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeval)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeval)
+        self._socket, self._tick = connection, tick
+        self._buffer = bytearray()
+
+    def send(self, encoded: bytes) -> None:
+        rest = memoryview(encoded)
+        while True:
+            try:
+                if not (rest := rest[self._socket.send(rest) :]):
+                    return
+            except BlockingIOError:
+                pass
+            except ConnectionError:
+                raise Closed from None
+            self._tick()
+
+    def receive(self) -> bytearray:
+        """The body of the next message."""
+        buffer, start = self._buffer, wire.HEADER.size
+        while True:
+            if len(buffer) >= start:
+                end = start + wire.HEADER.unpack_from(buffer)[1]
+                if end > MAX_MESSAGE_BYTES:
+                    raise EntryError(f"sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB")
+                if len(buffer) >= end:
+                    body = buffer[start:end]
+                    del buffer[:end]
+                    return body
+            if buffer:
+                self._tick()
+            try:
+                if not (chunk := self._socket.recv(2**16)):
+                    raise Closed
+                buffer += chunk
+            except BlockingIOError:
+                self._tick()
+            except ConnectionError:
+                raise Closed from None
+
+
+def parse(body: bytearray) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        raise EntryError("sent a message that is not JSON") from None

@@ -1,0 +1,105 @@
+"""Handling folders that an entry has written, and may still be writing: no link is followed."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+
+from dawnbench import paths
+from dawnbench.errors import EntryError, UserError
+from dawnbench.tasks.base import CheckpointCaps
+
+MAX_DEPTH = 32
+SPARE_DISK_BYTES = 64 * 2**20  # so that the result can still be written
+BLOCK_BYTES = 2**20
+_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+@dataclass
+class Copier:
+    """Copies checkpoints, within a task's caps on each and on all of them together."""
+
+    caps: CheckpointCaps
+    count: int = 0
+    total_bytes: int = 0
+    _bytes: int = 0
+    _files: int = 0
+
+    def copy(self, source: Path, target: Path) -> None:
+        """`target` appears whole or not at all."""
+        if self.count == self.caps.count:
+            raise EntryError(f"took more than the task's {self.caps.count} checkpoints")
+        self._bytes = self._files = 0
+        try:
+            self._copy(source, None, target, depth=0)
+        except BaseException:
+            shutil.rmtree(target, ignore_errors=True)
+            raise
+        self.count += 1
+        self.total_bytes += self._bytes
+
+    def _copy(self, name: Path | str, parent: int | None, target: Path, depth: int) -> None:
+        self._files += 1
+        if self._files > self.caps.files or depth > MAX_DEPTH:
+            raise EntryError(
+                f"saved a checkpoint of over {self.caps.files:,} files or {MAX_DEPTH} levels"
+            )
+        try:
+            source = os.open(name, _READ, dir_fd=parent)
+        except OSError:
+            raise EntryError(
+                f"left '{Path(name).name}' in a checkpoint, which is a link or cannot be read"
+            ) from None
+        try:
+            facts = os.fstat(source)
+            if stat.S_ISDIR(facts.st_mode):
+                target.mkdir()
+                for child in os.listdir(source):  # noqa: PTH208
+                    self._copy(child, source, target / child, depth + 1)
+            elif stat.S_ISREG(facts.st_mode) and depth:
+                self._make_room(facts.st_size, target.parent)
+                with target.open("wb") as file:
+                    for done in range(0, facts.st_size, BLOCK_BYTES):
+                        file.write(os.read(source, min(BLOCK_BYTES, facts.st_size - done)))
+            else:
+                raise EntryError(
+                    f"left '{Path(name).name}' in a checkpoint, which is no plain file"
+                )
+        finally:
+            os.close(source)
+
+    def _make_room(self, size: int, folder: Path) -> None:
+        self._bytes += size
+        if self._bytes > self.caps.gib * 2**30:
+            raise EntryError(f"saved a checkpoint of over the task's {self.caps.gib:g} GiB")
+        if self.total_bytes + self._bytes > self.caps.total_gib * 2**30:
+            raise EntryError(f"saved over the task's {self.caps.total_gib:g} GiB of checkpoints")
+        if shutil.disk_usage(folder).free < size + SPARE_DISK_BYTES:
+            raise UserError(
+                "The disk has no room for another checkpoint. Free some, or set output=."
+            )
+
+
+def reclaim(root: Path) -> None:
+    """Give the user back a finished process's files: all readable, and none set-user-id."""
+    root.chmod(root.stat().st_mode & 0o755 | 0o700)
+    for parent, folders, files in os.walk(root):
+        for path in (Path(parent, name) for name in folders + files):
+            mode = path.lstat().st_mode
+            if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
+                path.chmod(mode & 0o755 | (0o700 if stat.S_ISDIR(mode) else 0o600))
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder on the cache's disk, removed whatever an entry has done in it."""
+    folder = Path(mkdtemp(dir=paths.cache("scratch")))
+    try:
+        yield folder
+    finally:
+        reclaim(folder)
+        shutil.rmtree(folder)

@@ -1,0 +1,241 @@
+"""Hydra: the harness's settings, an entry's config, and which of them an override is for."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+
+from dawnbench import paths
+from dawnbench.entries import Entry
+from dawnbench.errors import UserError, explain, unknown
+
+MAX_YAML_NODES = 10_000
+# One name of a defaults list. No `..` and no interpolation, so it stays inside the entry.
+_DEFAULT = re.compile(r"((override|optional) +)*/?[\w-]+([./][\w-]+)*(@[\w.]*)?")
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it takes a number")
+    return value
+
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Count = Annotated[int, Field(ge=0, strict=True)]
+UserPath = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
+
+
+class RuntimeSettings(BaseModel, extra="forbid", frozen=True):
+    name: Literal["auto", "docker", "local"]
+    flavour: Literal["cpu", "cuda", "cuda12"] | None
+    base_image: str | None
+    python: UserPath | None
+
+
+class Limits(BaseModel, extra="forbid", frozen=True):
+    setup_seconds: Positive
+    load_seconds: Positive
+    answer_seconds: Positive
+    memory_gib: Positive | None
+    processes: Annotated[int, Field(gt=0)]
+    log_mib: Positive
+
+
+class Settings(BaseModel, extra="forbid", frozen=True):
+    """conf/config.yaml, which says what each key means."""
+
+    runtime: RuntimeSettings
+    device: Literal["auto", "cpu", "cuda"]
+    gpus: Count | list[Count] | None
+    runs: Annotated[Count, Field(ge=1, le=1000)]
+    seed: Annotated[Count, Field(lt=2**31)] | None
+    smoke: bool
+    smoke_first: bool
+    watch: bool
+    debug: bool
+    target: Annotated[float, Field(ge=0, le=1)] | None
+    time_limit: Positive | None
+    checkpoint: UserPath | None
+    output: UserPath
+    price_per_hour: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
+    price_source: str | None
+    price_date: date | None
+    limits: Limits
+
+
+@dataclass
+class Overrides:
+    """A command line's overrides, sorted by what they are for."""
+
+    harness: list[str] = field(default_factory=list)
+    entry: list[str] = field(default_factory=list)
+    task: str | None = None
+    instance: str | None = None
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def _keys(tree: Any, prefix: str = "") -> list[str]:
+    if not isinstance(tree, dict):
+        return []
+    return [k for key in tree for k in (f"{prefix}{key}", *_keys(tree[key], f"{prefix}{key}."))]
+
+
+def _groups(entry: Entry) -> set[str]:
+    return {n.rpartition("/")[0] for n in entry.files if n.endswith(".yaml") and "/" in n}
+
+
+def defaults() -> dict[str, Any]:
+    values = read_yaml(paths.CONF / "config.yaml")
+    del values["defaults"]
+    return values | {"runtime": read_yaml(paths.CONF / "runtime" / "auto.yaml")}
+
+
+def is_for_entry(override: str) -> bool:
+    """A stored result may repeat only these: never `runtime=local`, say."""
+    return re.split(r"[./@]", _key(override))[0] not in {*defaults(), "task", "instance", "hydra"}
+
+
+def route(arguments: Sequence[str], entry: Entry) -> Overrides:
+    """Sort `key=value` arguments. Of two for one key, the later holds."""
+    overrides = Overrides()
+    harness_keys = _keys(defaults())
+    for key, argument in {_key(argument): argument for argument in arguments}.items():
+        value = argument.partition("=")[2]
+        if "=" not in argument and not argument.startswith("~"):
+            raise UserError(f"'{argument}' is not an override. Write it as key=value.")
+        if key in ("task", "instance"):
+            setattr(overrides, key, None if value == "null" else value)
+        elif key in ("output", "checkpoint", "runtime.python", "price_source") and value != "null":
+            # Paths and links hold characters that mean something in Hydra's grammar.
+            quoted = value if value[:1] in ("'", '"') else "'{}'".format(value.replace("'", r"\'"))
+            overrides.harness.append(f"{key}={quoted}")
+        elif key in harness_keys:
+            overrides.harness.append(argument)
+        elif key.startswith("entry.hydra"):
+            raise UserError(f"'{argument}': an entry cannot configure Hydra itself.")
+        elif key.startswith("entry.") or key in _groups(entry):
+            if key.removeprefix("entry.") in _groups(entry) and not _DEFAULT.fullmatch(
+                value or key
+            ):
+                raise UserError(f"'{argument}' must name one file of the entry's {key}/ folder.")
+            overrides.entry.append(argument)
+        else:
+            own = _keys(_parse(entry.text("config.yaml"), entry.folder / "config.yaml"), "entry.")
+            raise unknown("key", key, [*harness_keys, "task", "instance", *_groups(entry), *own])
+    return overrides
+
+
+def settings(overrides: Overrides) -> Settings:
+    values = _resolve(_compose(paths.CONF, overrides.harness), paths.CONF)
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise UserError(f"A setting is wrong. {explain(error)}.") from None
+
+
+def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, Any]:
+    """What the entry sees as `run.config`: its YAML, then its smoke block, then the overrides."""
+    for name in entry.files:
+        if name == "config.yaml" or (name.endswith(".yaml") and "/" in name):
+            _check_is_data(_parse(entry.text(name), entry.folder / name), entry.folder / name)
+    own = [override.replace("entry.", "", 1) for override in overrides.entry]
+    config = _compose(entry.folder, own, prefix="entry.")
+    OmegaConf.set_struct(config, False)
+    block = config.pop("smoke", None)
+    if smoke and block is not None:
+        if not isinstance(block, DictConfig):
+            raise UserError(f"{entry.folder / 'config.yaml'}: `smoke` must be a block of keys.")
+        chosen = {key: OmegaConf.select(config, key) for key in map(_key, own)}
+        config = cast(DictConfig, OmegaConf.merge(config, block))
+        for key, value in chosen.items():
+            if value is not None and key not in _groups(entry):
+                OmegaConf.update(config, key, value)
+    if overrides.task:
+        config.task = overrides.task
+    values = _resolve(config, entry.folder)
+    if not isinstance(values.get("task"), str):
+        raise UserError(f"{entry.folder / 'config.yaml'} needs a line such as `task: cifar10`.")
+    return values
+
+
+def options(group: str) -> list[str]:
+    return sorted(path.stem for path in (paths.CONF / group).glob("*.yaml"))
+
+
+def option(group: str, name: str) -> dict[str, Any]:
+    """One file of conf/task or conf/instance. These are rules, so no override reaches inside."""
+    if name not in options(group):
+        raise unknown(group, name, options(group))
+    return read_yaml(paths.CONF / group / f"{name}.yaml")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    return _parse(path.read_text(encoding="utf-8-sig"), path)
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        tree = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(tree, dict):
+        raise UserError(f"{path} must hold lines of `key: value`.")
+    return tree
+
+
+def _nodes(tree: Any) -> Iterable[Any]:
+    pending = [tree]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, dict | list):
+            pending += [*node, *node.values()] if isinstance(node, dict) else node
+
+
+def _check_is_data(tree: dict[str, Any], path: Path) -> None:
+    """Refuse what would make Hydra import a package, read other files or run out of memory."""
+    if any(count > MAX_YAML_NODES for count, _ in enumerate(_nodes(tree))):
+        raise UserError(f"{path} expands to over {MAX_YAML_NODES:,} keys and values.")
+    if any(str(key).partition(".")[0] == "hydra" for key in tree):
+        raise UserError(f"{path}: an entry cannot configure Hydra itself. Remove `hydra`.")
+    for node in _nodes(tree.get("defaults")):
+        if isinstance(node, str) and not _DEFAULT.fullmatch(node):
+            raise UserError(f"{path}: '{node}' in `defaults` must name a file inside the entry.")
+
+
+def _compose(folder: Path, overrides: list[str], prefix: str = "") -> DictConfig:
+    OmegaConf.clear_resolver("oc.env")
+    with warnings.catch_warnings(), initialize_config_dir(str(folder), version_base="1.3"):
+        warnings.simplefilter("ignore")
+        try:
+            return compose("config", overrides)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            if mistyped := re.match(r"Could not override '([^']+)'\.\nTo append", str(error)):
+                known = _keys(OmegaConf.to_container(compose("config")), prefix)
+                raise unknown("key", prefix + mistyped[1], known) from None
+            reason = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
+            raise UserError(f"Cannot compose the config of {folder}: {reason}") from None
+
+
+def _resolve(config: DictConfig, folder: Path) -> dict[str, Any]:
+    try:
+        return cast(
+            dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        )
+    except OmegaConfBaseException as error:
+        reason = str(error).partition("\n")[0]
+        if "oc.env" in reason:
+            reason = "a config cannot read environment variables; pass the value as an override"
+        raise UserError(f"In the config of {folder}, '{error.full_key}': {reason}.") from None

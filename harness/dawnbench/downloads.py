@@ -1,0 +1,115 @@
+"""Fetching a published file, with its checksum, retries and a second source."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from dawnbench import console, paths
+from dawnbench.errors import UserError
+from dawnbench.files import checksum, digest, locked
+
+ATTEMPTS = 3
+TIMEOUT = (4, 30)  # seconds to connect, and between bytes
+FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+
+
+class Download(BaseModel, extra="forbid", frozen=True):
+    file: FileName
+    urls: list[Annotated[str, Field(pattern=r"^https?://")]]
+    checksums: list[Annotated[str, Field(pattern=r"^(sha256:[0-9a-f]{64}|md5:[0-9a-f]{32})$")]]
+    megabytes: int | None = None
+    members: list[FileName] = []
+    """For a zip file, the files in it that are wanted."""
+
+    def __str__(self) -> str:
+        return f"{self.file} ({self.megabytes} MB)" if self.megabytes else self.file
+
+    @property
+    def path(self) -> Path:
+        return paths.cache("downloads") / digest(*self.checksums)[:16] / self.file
+
+    def matches(self, path: Path) -> bool:
+        kinds = (known.partition(":") for known in self.checksums)
+        return any(checksum(path, algorithm) == value for algorithm, _, value in kinds)
+
+
+def fetch(download: Download, supply_command: str) -> Path:
+    """The file's path in the cache. `supply_command` is how a user can provide it instead."""
+    import requests
+
+    with locked(download.path.parent):
+        if download.path.exists():
+            return download.path
+        failures = []
+        for url in download.urls:
+            for attempt in range(1, ATTEMPTS + 1):
+                try:
+                    _retrieve(download, url)
+                    return download.path
+                except (requests.RequestException, ValueError) as error:
+                    reason, may_pass = _diagnose(error)
+                if not may_pass or attempt == ATTEMPTS:
+                    failures.append(f"  {url}: {reason}")
+                    break
+                time.sleep(attempt / 2)
+    raise UserError(
+        f"Cannot download {download.file}.\n" + "\n".join(failures) + "\n"
+        f"If you have the file, run `{supply_command}`.\n"
+        "To try the entry offline on generated data, add SMOKE=1 (make) or smoke=true."
+    )
+
+
+def _retrieve(download: Download, url: str) -> None:
+    import pooch
+
+    draft = download.path.with_name(".draft")
+    draft.parent.mkdir(exist_ok=True)
+    try:
+        with console.activity(f"Downloading {download}") as activity:
+            bar = _Bar(activity)
+            downloader = pooch.HTTPDownloader(bar, chunk_size=2**18, timeout=TIMEOUT)
+            downloader(url, str(draft), None)
+        if not download.matches(draft):
+            raise ValueError("the file there does not have the published checksum")
+        draft.replace(download.path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _diagnose(error: Exception) -> tuple[str, bool]:
+    """What went wrong, and whether another attempt at the same source may pass."""
+    from requests import exceptions
+
+    if isinstance(error, exceptions.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return f"HTTP {status}", status >= 500 or status == 429
+    if isinstance(error, exceptions.SSLError):
+        return "its certificate is not trusted", False
+    if isinstance(error, exceptions.ConnectTimeout):
+        return "no connection", False
+    if isinstance(error, exceptions.ConnectionError):
+        return "no connection", True
+    if isinstance(error, exceptions.RequestException):
+        return "the transfer broke off", True
+    return str(error), False
+
+
+class _Bar:
+    """Our progress display, in the shape that pooch expects."""
+
+    def __init__(self, activity: console.Activity) -> None:
+        self.total = self._done = 0
+        self._activity = activity
+
+    def update(self, count: int) -> None:
+        self._done += count
+        self._activity.total = max(self.total, self._done) if self.total else None
+        self._activity.update(self._done, f"{self._done / 1e6:.0f} MB")
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,151 @@
+"""An entry as the host sees it: files to hash and copy, never to import."""
+
+import os
+import re
+import subprocess
+import symtable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from dawnbench import paths
+from dawnbench.errors import UserError, unknown
+from dawnbench.files import digest
+
+COMMON = "_common"
+MAX_SOURCE_BYTES = 32 * 2**20
+FRAMEWORKS = ("plain", "pytorch", "tensorflow")
+_BASE = re.compile(r"^\s*ARG\s+BASE=[\"']?dawnbench-([\w-]+)", re.MULTILINE | re.IGNORECASE)
+
+Files = dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    folder: Path
+    files: Files
+    """The source by relative path, read once so that what is hashed is what runs."""
+    pins_folder: Path = paths.DOCKER / "pins"
+
+    def text(self, name: str) -> str:
+        return self.files.get(name, b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    @cached_property
+    def source_hash(self) -> str:
+        return hash_files(self.files)
+
+    @cached_property
+    def framework(self) -> str | None:
+        """The base that the Dockerfile names; None if it brings its own."""
+        if "Dockerfile" not in self.files:
+            return "plain"
+        if not (named := _BASE.search(self.text("Dockerfile"))):
+            return None
+        if named[1] not in FRAMEWORKS:
+            bases = (f"dawnbench-{framework}" for framework in FRAMEWORKS)
+            raise unknown("base image", f"dawnbench-{named[1]}", bases)
+        return named[1]
+
+    @cached_property
+    def pins(self) -> Files:
+        """The base image's requirements, in every flavour."""
+        pins = read_tree(self.pins_folder) if self.framework else {}
+        return {name: text for name, text in pins.items() if name.startswith(f"{self.framework}")}
+
+    def base_pins(self, flavour: str) -> str:
+        return (self.pins_folder / f"{flavour}.txt").read_text(encoding="utf-8")
+
+    @cached_property
+    def trains(self) -> bool:
+        """False for an inference-only entry. When in doubt, running it will tell."""
+        source = self.text("entry.py")
+        try:
+            names = symtable.symtable(source, "entry.py", "exec").get_identifiers()
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return True
+        return "train" in names or "import *" in source
+
+    @property
+    def is_reference(self) -> bool:
+        return self.name in reference_names() and self.folder == paths.ENTRIES / self.name
+
+    def git_commit(self) -> str | None:
+        command = ["git", "-C", str(self.folder), "rev-parse", "--verify", "HEAD"]
+        try:
+            return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+        except (OSError, subprocess.CalledProcessError):
+            return None
+
+
+def reference_names() -> list[str]:
+    """The project's own entries, which may run outside a container. The first is the default."""
+    return (paths.ENTRIES / "reference.txt").read_text(encoding="utf-8").split()
+
+
+def names() -> list[str]:
+    return sorted(config.parent.name for config in paths.ENTRIES.glob("*/config.yaml"))
+
+
+def locate(name_or_folder: str) -> Path:
+    if name_or_folder in names():
+        return paths.ENTRIES / name_or_folder
+    if (folder := Path(name_or_folder).expanduser()).is_dir():
+        return folder.resolve()
+    if os.sep in name_or_folder:
+        raise UserError(f"There is no folder {name_or_folder}.")
+    raise unknown("entry", name_or_folder, names())
+
+
+def find(name_or_folder: str) -> Entry:
+    folder = locate(name_or_folder)
+    if missing := [name for name in ("config.yaml", "entry.py") if not (folder / name).is_file()]:
+        raise UserError(f"{folder} has no {' or '.join(missing)}. `dawnbench new` writes an entry.")
+    files = read_tree(folder)
+    importing = re.compile(rb"^\s*(from|import)\s+_common\b", re.MULTILINE)
+    uses_common = any(importing.search(files[name]) for name in files if name.endswith(".py"))
+    if uses_common and not (folder / COMMON).is_dir():
+        beside = folder.parent / COMMON
+        common = read_tree(beside if beside.is_dir() else paths.ENTRIES / COMMON)
+        files |= {f"{COMMON}/{name}": content for name, content in common.items()}
+    return Entry(folder.name, folder, files)
+
+
+def read_tree(root: Path) -> Files:
+    """A folder's files, without its README, results, hidden files and bytecode."""
+    files: Files = {}
+    size = 0
+    pending = [root]
+    while pending:
+        path = pending.pop()
+        name = path.relative_to(root).as_posix()
+        if path.is_symlink():
+            raise UserError(f"{path} is a link. An entry holds plain files only: copy it in.")
+        if path.is_file():
+            if (size := size + path.stat().st_size) > MAX_SOURCE_BYTES:
+                raise UserError(
+                    f"{root} is over the limit of {MAX_SOURCE_BYTES >> 20} MiB of source (reached "
+                    f"at {name}). Declare large files as assets, and keep data elsewhere."
+                )
+            files[name] = path.read_bytes()
+        elif path.is_dir() and not (path / "result.json").exists():
+            skipped = ("__pycache__", "results", "README.md") if path == root else ("__pycache__",)
+            pending += (p for p in path.iterdir() if p.name[0] != "." and p.name not in skipped)
+    return files
+
+
+def write_tree(files: Files, root: Path) -> None:
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+        if content.startswith(b"#!"):
+            (root / name).chmod(0o755)
+
+
+def hash_files(files: Files) -> str:
+    """Line ends in text do not count, so that a checkout on Windows hashes the same."""
+    parts: list[bytes] = []
+    for name, content in sorted(files.items()):
+        text = b"\0" not in content
+        parts += (os.fsencode(name), content.replace(b"\r\n", b"\n") if text else content)
+    return digest(*parts)

@@ -1,0 +1,88 @@
+"""The process that the referee starts: it imports the entry, then does what the referee asks."""
+
+import ctypes
+import importlib
+import platform
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from dawnbench.entry.api import Config, Predictor, Saved, Training
+from dawnbench.entry.link import Link
+
+
+def packages() -> dict[str, str]:
+    from importlib.metadata import distributions
+
+    installed = {str(d.name).lower(): str(d.version) for d in reversed(list(distributions()))}
+    return {"python": platform.python_version()} | dict(sorted(installed.items()))
+
+
+def gpu_count() -> int:
+    """How many GPUs the entry's framework, or else the driver, can use from here."""
+    if torch := sys.modules.get("torch"):
+        return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
+    if tensorflow := sys.modules.get("tensorflow"):
+        return len(tensorflow.config.list_physical_devices("GPU"))
+    count = ctypes.c_int(0)
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    driver.cuInit(0)
+    driver.cuDeviceGetCount(ctypes.byref(count))
+    return count.value
+
+
+def serve(link: Link) -> None:
+    setup = link.receive()
+    installed = packages() if setup["list_packages"] else None
+    sys.path.insert(0, setup["source"])
+    entry = importlib.import_module("entry")
+    for name in setup["functions"]:
+        if not callable(getattr(entry, name, None)):
+            raise AttributeError(f"entry.py has no function `{name}`")
+    gpus = gpu_count() if setup["device"] == "cuda" else 0
+    link.send({"op": "ready", "packages": installed, "gpus": gpus})
+
+    config, device = Config(setup["config"]), setup["device"]
+    assets = {key: Path(path) for key, path in setup["assets"].items()}
+    predict: Predictor = lambda items: [0] * len(items)  # noqa: E731 (it measures the floor)
+    while True:
+        request: Any = link.receive()
+        if not isinstance(request, dict):
+            link.send(predictions(predict(request)))
+        elif request["op"] == "load":
+            del predict  # the last model's memory is free for the next
+            predict = entry.load(Saved(Path(request["folder"]), config, device, assets))
+            if not callable(predict):
+                raise TypeError(f"load returned {predict!r:.80}, not a function of a batch")
+            link.send({"op": "loaded"})
+        elif request["op"] == "train":
+            output, staging = Path(request["output"]), Path(request["staging"])
+            seed, time_limit = request["seed"], request["time_limit"]
+            entry.train(Training(config, seed, device, assets, output, time_limit, link, staging))
+            link.send({"op": "done"})
+        else:
+            return
+
+
+def predictions(answer: Any) -> Any:
+    if isinstance(answer, dict):  # on the wire, a dict is a message of the runner's own
+        raise TypeError("the predictor returned a dict, not a list with one prediction per item")
+    return answer
+
+
+def main() -> None:
+    link = Link(sys.argv.pop())
+    try:
+        serve(link)
+    except BaseException as error:
+        traceback.print_exc()
+        link.send({"op": "error", "message": f"{type(error).__name__}: {error}"[:1000]})
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+"""NVIDIA GPUs, through NVML: which there are, which to use, and which CUDA they can run."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pynvml
+
+from dawnbench.config import Settings
+from dawnbench.errors import UserError
+
+OLDEST_DRIVER = {"cuda": 580, "cuda12": 525}
+OLDEST_CAPABILITY = {"cuda": (7, 5), "cuda12": (7, 0)}
+
+
+@dataclass(frozen=True)
+class Card:
+    index: int
+    uuid: str
+    name: str
+    memory_bytes: int | None
+    capability: tuple[int, int]
+    driver: str
+
+    def ask(self, query: Callable[[Any], Any]) -> Any:
+        """The answer to an NVML query, or None where this card does not support it."""
+        return _ask(query, self.index)
+
+
+def _ask(query: Callable[[Any], Any], index: int) -> Any:
+    try:
+        return query(pynvml.nvmlDeviceGetHandleByIndex(index))
+    except pynvml.NVMLError:
+        return None
+
+
+@cache
+def installed() -> list[Card]:
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError as error:
+        if error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+            raise UserError("The NVIDIA driver was updated since the last boot. Reboot.") from None
+        return []
+    return [
+        Card(
+            index=index,
+            uuid=uuid,
+            name=_ask(pynvml.nvmlDeviceGetName, index),
+            memory_bytes=getattr(_ask(pynvml.nvmlDeviceGetMemoryInfo, index), "total", None),
+            capability=_ask(pynvml.nvmlDeviceGetCudaComputeCapability, index),
+            driver=pynvml.nvmlSystemGetDriverVersion(),
+        )
+        for index in range(pynvml.nvmlDeviceGetCount())
+        if (uuid := _ask(pynvml.nvmlDeviceGetUUID, index))  # Slurm hides other jobs' cards
+    ]
+
+
+def select(settings: Settings, framework: str | None) -> list[Card]:
+    """The cards for a run. One that asks for a GPU gets it or fails."""
+    wanted = settings.gpus
+    if settings.device == "cpu" or wanted in (0, []):
+        if settings.device == "cuda" or wanted:
+            raise UserError(f"device={settings.device} contradicts gpus={wanted}.")
+        return []
+    asked = settings.device == "cuda" or wanted is not None
+    if not asked and framework == "plain":
+        return []
+    cards = _visible(installed())
+    if asked and not cards:
+        raise UserError(
+            "The run asks for a GPU, but this machine shows none. "
+            "Run `dawnbench doctor`, or use device=cpu."
+        )
+    if (len(wanted) if isinstance(wanted, list) else wanted or 1) > 1:
+        raise UserError("An entry trains on one GPU. Use gpus=1, or choose it with gpus=[INDEX].")
+    if isinstance(wanted, list):
+        if not (chosen := [card for card in cards if card.index in wanted]):
+            raise UserError(f"There is no GPU {wanted[0]}; there is {[c.index for c in cards]}.")
+        return chosen
+    return cards[:1]
+
+
+def _visible(cards: list[Card]) -> list[Card]:
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return cards
+    return [
+        card
+        for name in listed.replace(",", " ").split()
+        for position, card in enumerate(cards)
+        if name == str(position) or card.uuid.startswith(name)
+    ]
+
+
+def flavour(framework: str, cards: list[Card], chosen: str | None = None) -> str:
+    """The name of the pins in docker/pins that suit a framework on these cards."""
+    if framework == "plain":
+        return framework
+    usable = [chosen] if chosen else ["cuda", "cuda12"] if cards else ["cpu"]
+    if cards and chosen == "cpu":
+        raise UserError("runtime.flavour=cpu cannot use the GPU. Add device=cpu.")
+    if framework == "tensorflow" and usable != ["cpu"]:  # its one CUDA build is for CUDA 12
+        _require(["cuda12"], cards)
+        return "tensorflow-cuda"
+    return f"{framework}-{_require(usable, cards)}"
+
+
+def _require(flavours: list[str], cards: list[Card]) -> str:
+    """The first of these flavours that every card can run."""
+    for name in flavours:
+        faults = [fault for card in cards if (fault := _fault(name, card))]
+        if not faults:
+            return name
+    raise UserError(f"{faults[0]}, or use device=cpu.")
+
+
+def _fault(name: str, card: Card) -> str | None:
+    if card.capability < OLDEST_CAPABILITY[name]:
+        return f"The {name} image has no kernels for the {card.name}. Take a newer GPU"
+    if int(card.driver.partition(".")[0]) < OLDEST_DRIVER[name]:
+        return (
+            f"The {name} image needs driver {OLDEST_DRIVER[name]} or newer, and this one is "
+            f"{card.driver}. Upgrade it (on Ubuntu: `sudo ubuntu-drivers install`)"
+        )
+    return None

@@ -1,0 +1,95 @@
+"""The one interface that both runtimes sit behind."""
+
+import signal
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dawnbench.config import Limits
+from dawnbench.entries import Entry
+from dawnbench.gpus import Card
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A file or folder of the host that a process is given."""
+
+    name: str
+    path: Path
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: Sequence[str]
+    """For the environment's Python."""
+    variables: dict[str, str]
+    mounts: Sequence[Mount]
+    work: Mount
+    scratch: Path
+    cards: Sequence[Card]
+    limits: Limits
+    on_output: Callable[[bytes], None]
+    interactive: bool = False
+
+
+class Process(ABC):
+    pid: int
+    ended: threading.Event
+    """Set once the process has ended and its output has been delivered."""
+
+    @abstractmethod
+    def cause(self) -> str:
+        """How it ended, as in 'the entry ...'."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """End it with all that it started, and leave nothing behind."""
+
+
+class Environment(ABC):
+    """An entry's installed requirements: an image, or an interpreter."""
+
+    identity: str
+    image_id: str | None = None
+    base_image: str | None = None
+
+    @abstractmethod
+    def locate(self, mount: Mount) -> str:
+        """The path at which a process finds a mount."""
+
+    @abstractmethod
+    def launch(self, launch: Launch) -> Process: ...
+
+
+class Runtime(ABC):
+    name: str
+    isolated: bool
+    version: str | None = None
+
+    @abstractmethod
+    def is_built(self, entry: Entry, flavour: str | None) -> bool: ...
+
+    @abstractmethod
+    def build(self, entry: Entry, flavour: str | None) -> Environment:
+        """The entry's environment on one file of pins, made only if its inputs have changed."""
+
+
+def killed_by(number: int) -> str:
+    return f"was killed by signal {number} ({signal.strsignal(number)})"
+
+
+def out_of_memory(limit_bytes: float) -> str:
+    return f"ran out of memory (limits.memory_gib={limit_bytes / 2**30:.3g})"
+
+
+def cache_variables(scratch: str) -> dict[str, str]:
+    """Settings that keep a process's caches in its own scratch folder."""
+    return {
+        "TMPDIR": scratch,
+        "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/inductor",
+        "TRITON_CACHE_DIR": f"{scratch}/triton",
+        "CUDA_CACHE_PATH": f"{scratch}/cuda",
+    }

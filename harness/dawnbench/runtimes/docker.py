@@ -1,0 +1,195 @@
+"""The Docker runtime: each process of an entry in a locked-down container of its own."""
+
+import os
+import signal
+import socket
+import threading
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from docker import types
+
+from dawnbench import interrupts, paths
+from dawnbench.config import Settings
+from dawnbench.entries import Entry
+from dawnbench.errors import UserError
+from dawnbench.files import digest
+from dawnbench.gpus import Card
+from dawnbench.runtimes import base, engine, images
+from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
+
+MEMORY_SHARE = 0.9
+TOOLKIT_FIX = (
+    "Install the NVIDIA Container Toolkit, then run "
+    "`sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker`. "
+    "Or use device=cpu."
+)
+
+
+class Docker(Runtime):
+    name = "docker"
+    isolated = True
+
+    def __init__(self, settings: Settings, cards: list[Card]) -> None:
+        """Raises Unusable unless a container can really be run and talked to."""
+        self.api = engine.connect()
+        self.info = self.api.info()
+        self.version = self.info["ServerVersion"]
+        self.os_name, self.os_id = engine.os_image(self.api, settings.runtime.base_image)
+        facts = (self.info["ID"], self.version, self.os_id, self.user, *(c.uuid for c in cards))
+        proven = paths.cache("engines") / digest(*map(str, facts))[:16]
+        if not proven.exists():
+            self.probe(settings, cards)
+            proven.touch()
+
+    @property
+    def user(self) -> str:
+        """The caller, whom a rootless engine calls root."""
+        rootless = any("rootless" in option for option in self.info.get("SecurityOptions") or [])
+        return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+
+    def is_built(self, entry: Entry, flavour: str | None) -> bool:
+        tag = images.entry_steps(self.os_id, flavour, entry)[-1].tag
+        return engine.image_id(self.api, tag) is not None
+
+    def build(self, entry: Entry, flavour: str | None) -> Environment:
+        image_id = images.make(self.api, images.entry_steps(self.os_id, flavour, entry))
+        return Image(
+            self, image_id, f"{flavour} on {self.os_name} ({self.os_id})" if flavour else None
+        )
+
+    def probe(self, settings: Settings, cards: list[Card]) -> None:
+        """Have a container connect to a socket of ours, first without the GPUs, then with them."""
+        script = "import socket; socket.socket(socket.AF_UNIX).connect('socket')"
+        with TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{folder}/socket")
+            listener.listen()
+            work = Mount("work", Path(folder))
+            for given in ([], cards) if cards else ([],):
+                launch = Launch(
+                    ["-c", script], {}, [], work, work.path, given, settings.limits, lambda _: None
+                )
+                try:
+                    with interrupts.deferred():
+                        container = Container(self, self.os_id, launch)
+                        container.ended.wait(30)
+                        cause = container.cause()
+                        container.stop()
+                except UserError as error:
+                    if given:
+                        raise
+                    raise engine.Unusable(
+                        str(error), "The engine must run on this machine."
+                    ) from None
+                if cause != "exited with status 0":
+                    raise engine.Unusable(
+                        f"a container of {self.os_name} cannot reach a socket of the host",
+                        "Use an image with python3, on Docker Engine and not Docker Desktop.",
+                    )
+
+
+class Image(Environment):
+    def __init__(self, runtime: Docker, image_id: str, base_image: str | None) -> None:
+        self._runtime = runtime
+        self.identity = self.image_id = image_id
+        self.base_image = base_image
+
+    def locate(self, mount: Mount) -> str:
+        return _inside(mount)
+
+    def launch(self, launch: Launch) -> Process:
+        return Container(self._runtime, self.identity, launch)
+
+
+def _inside(mount: Mount) -> str:
+    return f"/dawnbench/{mount.name}"
+
+
+class Container(Process):
+    def __init__(self, runtime: Docker, image_id: str, launch: Launch) -> None:
+        self._api = api = runtime.api
+        self._id = None
+        limit = launch.limits.memory_gib
+        self._memory = int(limit * 2**30 if limit else runtime.info["MemTotal"] * MEMORY_SHARE)
+        self.ended = threading.Event()
+        mounts = [
+            types.Mount(_inside(mount), str(mount.path), "bind", read_only=not mount.writable)
+            for mount in (launch.work, *launch.mounts)
+        ]
+        uuids = [card.uuid for card in launch.cards]
+        gpus = types.DeviceRequest(device_ids=uuids, capabilities=[["gpu"]])
+        variables = launch.variables | base.cache_variables("/tmp")
+        variables |= {
+            "HOME": "/tmp",
+            "USER": "entry",
+            "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+        }
+        # An image may ask for every GPU, and an engine's default runtime may oblige.
+        variables["NVIDIA_VISIBLE_DEVICES"] = ",".join(uuids) or "void"
+        host_config = api.create_host_config(
+            network_mode="none",
+            ipc_mode="private",
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            read_only=True,
+            init=True,
+            mounts=[*mounts, types.Mount("/tmp", str(launch.scratch), "bind")],
+            mem_limit=self._memory,
+            memswap_limit=self._memory,
+            shm_size=self._memory // 2,
+            pids_limit=launch.limits.processes,
+            device_requests=[gpus] if uuids else None,
+            log_config=types.LogConfig(type="none"),
+        )
+        try:
+            self._id = api.create_container(
+                image_id,
+                entrypoint=["python3", *launch.arguments],
+                user=runtime.user,
+                working_dir=_inside(launch.work),
+                environment=variables,
+                healthcheck={"test": ["NONE"]},
+                labels=["dawnbench"],
+                host_config=host_config,
+                use_config_proxy=False,
+            )["Id"]
+            self._output = api.attach(self._id, stream=True)
+            api.start(self._id)
+            self.pid = api.inspect_container(self._id)["State"]["Pid"]
+        except engine.ENGINE_ERRORS as error:
+            self._remove()
+            problem = f"a container does not start ({engine.reason(error)})"
+            if uuids:
+                problem = f"Docker cannot use this machine's GPU: {problem}. {TOOLKIT_FIX}"
+            raise UserError(problem) from None
+        threading.Thread(target=self._deliver_output, args=(launch,), daemon=True).start()
+
+    def cause(self) -> str:
+        try:
+            state = self._api.inspect_container(self._id)["State"]
+        except engine.ENGINE_ERRORS:
+            return "was cut off: its container or the Docker engine has gone"
+        if state["Running"]:
+            return "stopped talking to the referee"
+        if state["OOMKilled"]:
+            return base.out_of_memory(self._memory)
+        if (status := state["ExitCode"]) - 128 in signal.valid_signals():
+            return base.killed_by(status - 128)
+        return f"exited with status {status}"
+
+    def stop(self) -> None:
+        self._remove()
+        self.ended.wait(5)
+
+    def _remove(self) -> None:
+        if self._id:
+            with suppress(*engine.ENGINE_ERRORS):
+                self._api.remove_container(self._id, force=True, v=True)
+
+    def _deliver_output(self, launch: Launch) -> None:
+        with suppress(*engine.ENGINE_ERRORS):
+            for chunk in self._output:
+                launch.on_output(chunk)
+            self._api.wait(self._id, timeout=None)
+        self.ended.set()

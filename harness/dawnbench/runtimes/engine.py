@@ -1,0 +1,90 @@
+"""Reaching the Docker engine, and the operating-system image that all others are built on."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import docker
+from docker.errors import DockerException, NotFound
+
+from dawnbench import console
+from dawnbench.errors import UserError
+from dawnbench.runtimes import pip
+
+PUBLIC_OS = "python:3.11.13-slim-bookworm"
+LOCAL_OS = "dawnbench-os:bookworm"
+# The SDK raises its own errors, and lets those of requests (which are OSErrors) through.
+ENGINE_ERRORS = (DockerException, OSError)
+
+Api = Any
+
+
+class Unusable(UserError):
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(f"Docker cannot be used: {problem}. {fix}")
+        self.problem, self.fix = problem, fix
+
+
+def connect() -> Api:
+    try:
+        api = docker.from_env(timeout=5).api
+    except DockerException as error:
+        if "Permission denied" in str(error):
+            fix = "Run `sudo usermod -aG docker $USER`, then log in again."
+            raise Unusable("you may not use the engine's socket", fix) from None
+        fix = "Install Docker, or start it with `sudo systemctl start docker`."
+        raise Unusable("no engine answers", fix) from None
+    api.timeout = 3600  # committing a CUDA layer takes minutes
+    return api
+
+
+def reason(error: Exception) -> str:
+    return str(getattr(error, "explanation", None) or error)
+
+
+def image_id(api: Api, name: str) -> str | None:
+    try:
+        return str(api.inspect_image(name)["Id"])
+    except NotFound:
+        return None
+
+
+def lines(events: Iterator[dict[str, Any]]) -> Iterator[str]:
+    """The text of a build or a pull."""
+    for event in events:
+        if "error" in event:
+            raise pip.Failed(event["error"])
+        yield event.get("stream") or f"{event.get('status', '')} {event.get('progress', '')}"
+
+
+def os_image(api: Api, chosen: str | None) -> tuple[str, str]:
+    """The name and id of the operating-system image, pulled if need be."""
+    name = chosen or (LOCAL_OS if image_id(api, LOCAL_OS) else PUBLIC_OS)
+    if not image_id(api, name):
+        try:
+            events = api.pull(name, stream=True, decode=True)
+            pip.follow(f"Pulling {name}", lines(events), UserError)
+        except (UserError, *ENGINE_ERRORS) as error:
+            problem = f"the image {name} cannot be pulled ({reason(error)[:200]})"
+            raise Unusable(problem, "`make base-image` makes one without a registry.") from None
+    return name, str(image_id(api, name))
+
+
+def bootstrap(api: Api) -> str:
+    """Make the operating-system image from Debian's packages, for a machine with no registry."""
+    if image_id(api, LOCAL_OS):
+        return f"{LOCAL_OS} exists. To make it anew, first run `docker rmi {LOCAL_OS}`."
+    if not shutil.which("mmdebstrap"):
+        raise UserError("This needs `sudo apt-get install mmdebstrap debian-archive-keyring`.")
+    with TemporaryDirectory() as folder:
+        archive = str(Path(folder, "os.tar"))
+        packages = "--include=python3,python3-venv,ca-certificates"
+        console.say(f"Making {LOCAL_OS}")
+        command = ["mmdebstrap", "--variant=minbase", packages, "bookworm", archive]
+        if subprocess.run(command, stdout=2).returncode:
+            raise UserError("mmdebstrap failed; its output above says why.")
+        api.import_image_from_file(archive, *LOCAL_OS.split(":"))
+    return f"Made {LOCAL_OS}. Runs now build on it."

@@ -1,0 +1,151 @@
+"""An entry's image as a chain of steps, each named by its inputs and so made only once."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from docker.types import Mount
+
+from dawnbench import interrupts, paths
+from dawnbench.entries import Entry, Files, write_tree
+from dawnbench.errors import EntryError, UserError
+from dawnbench.files import digest, locked
+from dawnbench.runtimes import engine, pip
+from dawnbench.runtimes.engine import Api
+
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    tag: str
+    make: Callable[[Api, str], Iterator[str]]
+    """Given the engine and the tag, makes the image and yields its output."""
+    error: type[UserError] | type[EntryError]
+
+
+def base_steps(os_id: str, flavour: str, pins: str) -> list[Step]:
+    dockerfile = (paths.DOCKER / "Dockerfile").read_bytes()
+    arguments = {"OS": os_id, "COMPILER": "yes" if flavour.startswith("pytorch") else "no"}
+
+    def python(api: Api, tag: str) -> Iterator[str]:
+        files = {"Dockerfile": dockerfile, "ca.pem": pip.ca_bundle(pip.settings()).read_bytes()}
+        return _build(api, tag, files, arguments)
+
+    first = _tag("python", dockerfile, *arguments.values())
+    return [
+        Step("Building the Python image", first, python, UserError),
+        _installing(f"the {flavour} base image", flavour, first, pins, UserError),
+    ]
+
+
+def entry_steps(os_id: str, flavour: str | None, entry: Entry) -> list[Step]:
+    """The base, then requirements.txt, then the Dockerfile. The code is mounted, not built in."""
+    steps = base_steps(os_id, flavour, entry.base_pins(flavour)) if flavour else []
+    if steps and pip.has_requirements(pins := entry.text("requirements.txt")):
+        what = f"the requirements of {entry.name}"
+        steps.append(_installing(what, "requirements", steps[-1].tag, pins, EntryError))
+    if dockerfile := entry.text("Dockerfile"):
+        arguments = {"BASE": steps[-1].tag} if steps else {}
+        copies = re.search(r"^\s*(COPY|ADD)\s", dockerfile, re.MULTILINE | re.IGNORECASE)
+        files = (entry.files if copies else {}) | {"Dockerfile": dockerfile.encode()}
+        name = _tag("entry", dockerfile, entry.source_hash if copies else "", *arguments.values())
+        title = f"Building the image of {entry.name}"
+        steps.append(Step(title, name, lambda a, tag: _build(a, tag, files, arguments), EntryError))
+    return steps
+
+
+def make(api: Api, steps: list[Step]) -> str:
+    """Make what is missing of the chain, and give the last image's id."""
+    if made := engine.image_id(api, steps[-1].tag):
+        return made
+    for step in steps:
+        with locked(paths.cache("images") / step.tag.replace(":", "-")):
+            if not engine.image_id(api, step.tag):
+                pip.follow(step.title, _reporting(step.make(api, step.tag)), step.error)
+    return str(engine.image_id(api, steps[-1].tag))
+
+
+def _tag(name: str, *inputs: str | bytes) -> str:
+    return f"dawnbench-{name}:{digest(*inputs)[:16]}"
+
+
+def _reporting(output: Iterator[str]) -> Iterator[str]:
+    try:
+        yield from output
+    except engine.ENGINE_ERRORS as error:
+        raise pip.Failed(engine.reason(error)) from None
+
+
+def _proxies() -> dict[str, str]:
+    return {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}
+
+
+def _build(api: Api, tag: str, files: Files, arguments: dict[str, str]) -> Iterator[str]:
+    with TemporaryDirectory() as context:
+        write_tree(files, Path(context))
+        yield from engine.lines(
+            api.build(
+                context,
+                tag=tag,
+                buildargs=arguments | _proxies(),  # Docker keeps these out of the history
+                network_mode="host",
+                rm=True,
+                forcerm=True,
+                decode=True,
+            )
+        )
+
+
+def _installing(
+    what: str, name: str, parent: str, pins: str, error: type[UserError] | type[EntryError]
+) -> Step:
+    def install(api: Api, tag: str) -> Iterator[str]:
+        return _install(api, tag, parent, pip.with_torch_index(pins, name))
+
+    return Step(f"Installing {what}", _tag(name, parent, pins), install, error)
+
+
+def _install(api: Api, tag: str, parent: str, pins: str) -> Iterator[str]:
+    """Run pip in a container and commit it. Its settings are mounted, so no layer holds them."""
+    settings = pip.settings()
+    folders = pip.link_folders(settings)
+    inside = {link: f"/mnt/links/{number}" for number, link in enumerate(folders)}
+    for key in settings.keys() & {"find-links", "index-url", "extra-index-url"}:
+        places = (inside.get(place, place) for place in settings[key].split())
+        settings[key] = " ".join(place for place in places if not place.startswith("file:"))
+    variables = {f"PIP_{key.upper().replace('-', '_')}": value for key, value in settings.items()}
+    variables |= _proxies() | {"PIP_CERT": "/mnt/pip/ca.pem"}
+    exports = "".join(f"export {key}={shlex.quote(value)}\n" for key, value in variables.items())
+    script = f"{exports}exec python3 {shlex.join(pip.INSTALL)} -r /mnt/pip/pins.txt\n"
+    files = {
+        "install": script.encode(),
+        "pins.txt": pins.encode(),
+        "ca.pem": pip.ca_bundle(pip.settings()).read_bytes(),
+    }
+    with TemporaryDirectory() as folder:
+        write_tree(files, Path(folder))
+        sources = {"/mnt/pip": folder} | {inside[link]: str(path) for link, path in folders.items()}
+        mounts = [Mount(at, source, "bind", read_only=True) for at, source in sources.items()]
+        container = api.create_container(
+            parent,
+            ["sh", "/mnt/pip/install"],
+            host_config=api.create_host_config(network_mode="host", mounts=mounts),
+            use_config_proxy=False,
+        )
+        try:
+            output = api.attach(container, stream=True)
+            api.start(container)
+            yield from (chunk.decode(errors="replace") for chunk in output)
+            if status := api.wait(container)["StatusCode"]:
+                raise pip.Failed(f"pip ended with status {status}")
+            yield "Saving the image"
+            api.commit(container, *tag.split(":"), conf={"Cmd": ["python3"]})
+        finally:
+            with interrupts.deferred():
+                api.remove_container(container, force=True)

@@ -1,0 +1,160 @@
+"""The local runtime: the entry as a process group of the host. It hides nothing."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from dawnbench import monitor, paths
+from dawnbench.entries import Entry
+from dawnbench.errors import EntryError, UserError
+from dawnbench.files import digest, locked
+from dawnbench.runtimes import base, pip
+from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
+
+MARK = "DAWNBENCH_PROCESS"
+
+
+class Local(Runtime):
+    name = "local"
+    isolated = False
+
+    def __init__(self, python: Path | None) -> None:
+        self._python = shutil.which(python) if python else None
+        if python and not self._python:
+            raise UserError(f"runtime.python={python} is not a program.")
+
+    def is_built(self, entry: Entry, flavour: str | None) -> bool:
+        return bool(self._ready_made(entry, flavour)) or (_venv(entry, flavour) / "ready").exists()
+
+    def build(self, entry: Entry, flavour: str | None) -> Environment:
+        if python := self._ready_made(entry, flavour):
+            return Interpreter(Path(python).absolute())
+        venv = _venv(entry, flavour)
+        python_in_venv = venv / "bin" / "python"
+        with locked(venv):
+            if not (venv / "ready").exists():
+                create = _run(sys.executable, "-m", "venv", "--clear", str(venv))
+                pip.follow("Making a virtual environment", create, UserError)
+                steps = zip(
+                    (flavour, entry.name),
+                    _requirements(entry, flavour),
+                    (UserError, EntryError),
+                    strict=True,
+                )
+                for name, pins, error in steps:
+                    if pip.has_requirements(pins):
+                        (file := venv / "pins.txt").write_text(
+                            pip.with_torch_index(pins, name), encoding="utf-8"
+                        )
+                        install = _run(str(python_in_venv), *pip.INSTALL, "-r", str(file))
+                        pip.follow(f"Installing the requirements of {name}", install, error)
+                (venv / "ready").touch()
+        return Interpreter(python_in_venv)
+
+    def _ready_made(self, entry: Entry, flavour: str | None) -> str | None:
+        """An interpreter that needs no installing: the user's, or ours where NumPy is enough."""
+        numpy_only = flavour == "plain" and not pip.has_requirements(entry.text("requirements.txt"))
+        return self._python or (sys.executable if numpy_only else None)
+
+
+def _requirements(entry: Entry, flavour: str | None) -> tuple[str, str]:
+    return entry.base_pins(flavour or "plain"), entry.text("requirements.txt")
+
+
+def _venv(entry: Entry, flavour: str | None) -> Path:
+    key = digest(sys.base_prefix, sys.version, *_requirements(entry, flavour))
+    return paths.cache("environments") / f"{flavour or 'own'}-{key[:12]}"
+
+
+def _run(*command: str) -> Iterator[str]:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    ) as process:
+        try:
+            yield from process.stdout or ()
+            if process.wait():
+                raise pip.Failed(f"exit status {process.returncode}")
+        finally:
+            process.kill()
+
+
+class Interpreter(Environment):
+    def __init__(self, python: Path) -> None:
+        self.identity = str(python)
+
+    def locate(self, mount: Mount) -> str:
+        return str(mount.path)
+
+    def launch(self, launch: Launch) -> Process:
+        return Group(self.identity, launch)
+
+
+class Group(Process):
+    def __init__(self, python: str, launch: Launch) -> None:
+        self._launch = launch
+        self._mark = uuid.uuid4().hex
+        self._over_memory: str | None = None
+        variables = os.environ | launch.variables | base.cache_variables(str(launch.scratch))
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(card.uuid for card in launch.cards)
+        self._process = subprocess.Popen(
+            [python, *launch.arguments],
+            cwd=launch.work.path,
+            env=variables | {MARK: self._mark},
+            stdin=None if launch.interactive else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self.pid = self._process.pid
+        self.ended = threading.Event()
+        self._delivering = threading.Thread(target=self._deliver_output, daemon=True)
+        self._delivering.start()
+        threading.Thread(target=self._clear_up_after_it, daemon=True).start()
+        if launch.limits.memory_gib:
+            limit = launch.limits.memory_gib * 2**30
+            threading.Thread(target=self._hold_memory_to, args=(limit,), daemon=True).start()
+
+    def cause(self) -> str:
+        status = self._process.returncode
+        if self._over_memory:
+            return self._over_memory
+        if status == -signal.SIGKILL:
+            return f"{base.killed_by(-status)}, as happens when the machine runs out of memory"
+        return base.killed_by(-status) if status < 0 else f"exited with status {status}"
+
+    def stop(self) -> None:
+        self._process.kill()
+        self.ended.wait()
+
+    def _deliver_output(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as output:
+            while chunk := output.read(2**16):
+                self._launch.on_output(chunk)
+
+    def _clear_up_after_it(self) -> None:
+        self._process.wait()
+        with suppress(OSError):
+            os.killpg(self.pid, signal.SIGKILL)
+        for pid in psutil.pids():  # those that left the group still carry its mark
+            with suppress(psutil.Error, OSError):
+                if (process := psutil.Process(pid)).environ().get(MARK) == self._mark:
+                    process.kill()
+        self._delivering.join(2)
+        self.ended.set()
+
+    def _hold_memory_to(self, limit: float) -> None:
+        while not self.ended.wait(0.2):
+            if monitor.resident_bytes(monitor.family(self.pid)) > limit:
+                self._over_memory = base.out_of_memory(limit)
+                self._process.kill()

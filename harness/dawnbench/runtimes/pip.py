@@ -1,0 +1,85 @@
+"""Installing pinned requirements as the host's pip would, and showing the progress."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+
+from dawnbench import console
+from dawnbench.errors import EntryError, UserError
+
+TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+INSTALL = ("-m", "pip", "install", "--no-input", "--progress-bar=off")
+_FORWARDED = re.compile(
+    r"(global|install|:env:)\.(index-url|extra-index-url|find-links|no-index|cert|trusted-host"
+    r"|proxy|timeout|default-timeout)=(.*)"
+)
+
+
+class Failed(Exception):
+    """An installation step did not succeed."""
+
+
+def settings() -> dict[str, str]:
+    """Where the host's pip finds packages, from its files and variables."""
+    command = [sys.executable, "-m", "pip", "config", "list"]
+    listing = subprocess.run(command, capture_output=True, text=True).stdout
+    found = [match.groups() for match in map(_FORWARDED.fullmatch, listing.splitlines()) if match]
+    found.sort(key=lambda row: ("global", "install", ":env:").index(row[0]))
+    return {key: ast.literal_eval(value) for _, key, value in found}
+
+
+def ca_bundle(settings: dict[str, str]) -> Path:
+    from requests import certs
+
+    names = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+    named = (settings.get("cert"), *map(os.environ.get, names), certs.where())  # type: ignore[attr-defined]
+    return next(Path(name) for name in named if name and Path(name).is_file())
+
+
+def link_folders(settings: dict[str, str]) -> dict[str, Path]:
+    """The find-links that are folders of the host."""
+    links = {
+        link: Path(link.removeprefix("file://")) for link in settings.get("find-links", "").split()
+    }
+    return {link: path.resolve() for link, path in links.items() if path.is_dir()}
+
+
+def with_torch_index(pins: str, flavour: str | None) -> str:
+    """Add the index of PyTorch's CPU build if it is needed and answers; pip would wait on it."""
+    import requests
+
+    version = re.search(r"^torch==(\S+)", pins, re.MULTILINE)
+    if flavour != "pytorch-cpu" or not version:
+        return pins
+    host = settings()
+    wheels = (w for f in link_folders(host).values() for w in f.glob(f"torch-{version[1]}+cpu-*"))
+    if any(wheels) or "no-index" in host:
+        return pins
+    try:
+        requests.head(f"{TORCH_CPU_INDEX}/torch/", timeout=3).raise_for_status()
+    except requests.RequestException:
+        console.say("PyTorch's index does not answer, so the larger CUDA build is installed.")
+        return pins
+    return f"--find-links {TORCH_CPU_INDEX}/torch/\n{pins}"
+
+
+def has_requirements(text: str) -> bool:
+    return any(line.partition("#")[0].strip() for line in text.splitlines())
+
+
+def follow(title: str, output: Iterable[str], error: type[UserError] | type[EntryError]) -> None:
+    """Show a step's output as it comes. If it raises Failed, report that with the last lines."""
+    tail: deque[str] = deque(maxlen=20)
+    try:
+        with console.activity(title) as activity:
+            for text in output:
+                for line in filter(str.strip, text.splitlines()):
+                    tail.append(line[:300])
+                    activity.update(note=line.strip()[:120])
+    except Failed as failure:
+        raise error("\n  ".join([f"{title} failed: {failure}", *tail])) from None

@@ -1,0 +1,113 @@
+"""What the user is told before a run, and after it."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from dawnbench import assets, console, datasets, figures, ranking
+from dawnbench.plan import Plan
+from dawnbench.results import Figures, Price, Result, RunSet
+from dawnbench.run import Run
+
+_STYLES = {"reached": "bold green", "valid": "bold green", "missed": "bold yellow"}
+
+
+def announce(plan: Plan, draft: Result) -> None:
+    rules, system = plan.task.rules, draft.system
+    runtime = f"{plan.runtime.name} {plan.runtime.version or ''}".strip()
+    if plan.why_local:
+        runtime += f", because Docker cannot be used: {plan.why_local}"
+    device = ", ".join(card.name for card in plan.cards) or f"{system.cpu}, {system.cores} cores"
+    wanted = [
+        a.download
+        for a in plan.assets.values()
+        if not (assets.held(a) or (a.allowed and plan.settings.smoke))
+    ]
+    if not plan.settings.smoke:
+        wanted += datasets.to_download(plan.task)
+    needed = sorted({str(download) for download in wanted if not download.path.exists()})
+    if not plan.runtime.is_built(plan.entry, plan.flavour):
+        needed.append(f"the packages of its {plan.flavour or 'own'} environment, unless cached")
+    reasons = ranking.unranked_because(draft, plan.task, plan.entry.trains)
+    console.say(
+        f"{plan.entry.name} on {plan.task.name}, to {rules.metric} >= {plan.target:g}", "bold"
+    )
+    _rows(
+        runtime=runtime,
+        device=f"{plan.device} ({device})",
+        downloads=", ".join(needed) or "none",
+        price=_price(plan.price),
+        ranked=f"no: {'; '.join(reasons)}" if reasons else "yes",
+    )
+
+
+def close(run: Run) -> None:
+    result = run.result
+    if result.error:
+        if run.log_tail:
+            console.say("The end of the entry's log:")
+            console.say("\n".join(f"  | {line}" for line in run.log_tail), "dim")
+        console.say(result.error, "red")
+    console.say(f"{result.entry.name}: {result.status}", _STYLES.get(result.status, "bold red"))
+    rows = _figures(figures.of_run(result), result)
+    scored = (
+        [p.quality for p in result.training.curve if p.quality is not None]
+        if result.training
+        else []
+    )
+    if scored and result.status != "reached":
+        rows["time to target"] += f" (best {result.task.metric} {max(scored):.4f})"
+    if (inference := result.inference) and inference.latency_ms:
+        quality = f"{result.task.metric} {inference.quality:.4f}"
+        rows["latency"] = f"{inference.latency_ms.mean:.4g} ms at {quality}"
+        if not inference.meets_target:
+            rows["latency"] += ", below the target, so it does not count"
+    rows["ranked"] = "yes" if result.ranked else f"no: {'; '.join(result.unranked_because)}"
+    _rows(**rows, result=_shown(run.folder / "result.json"))
+    if result.error and result.training and result.training.curve:
+        entry = run.plan.entry
+        name = entry.name if entry.is_reference else _shown(entry.folder)
+        again = ["dawnbench", "run", name, f"checkpoint={_shown(run.folder)}"]
+        console.say(f"The checkpoints are kept. To score and time them: {shlex.join(again)}")
+
+
+def close_set(run_set: RunSet, done: Sequence[Result], path: Path) -> None:
+    reached = sum(result.status == "reached" for result in done)
+    title = (
+        f"{run_set.entry}: the set is {run_set.status}, {reached} of {len(run_set.runs)} reached"
+    )
+    console.say(title, _STYLES.get(run_set.status, "bold"))
+    _rows(**_figures(run_set.figures, done[0]), set=_shown(path))
+
+
+def _figures(counted: Figures, result: Result) -> dict[str, str]:
+    no_cost = "none" if result.system.price else "unknown (no price)"
+    return {
+        "time to target": _amount("{:,.3f} s", counted.train_seconds, "none"),
+        "cost to target": _amount("${:.4g}", counted.train_cost_usd, no_cost),
+        "latency": _amount("{:.4g} ms", counted.latency_ms, "none"),
+        "cost of 10,000": _amount("${:.4g}", counted.cost_usd_per_10k, no_cost),
+    }
+
+
+def _amount(form: str, value: float | None, otherwise: str) -> str:
+    return otherwise if value is None else form.format(value)
+
+
+def _price(price: Price | None) -> str:
+    if price is None:
+        return "unknown; give instance= or price_per_hour= for the costs"
+    if price.source and price.as_of:
+        return f"${price.usd_per_hour:g} an hour, as of {price.as_of}"
+    return f"${price.usd_per_hour:g} an hour; costs rank only with price_source= and price_date="
+
+
+def _shown(path: Path) -> str:
+    with suppress(ValueError):
+        path = path.relative_to(Path.cwd())
+    return str(path)
+
+
+def _rows(**rows: str) -> None:
+    console.say("\n".join(f"  {name:<16}{value}" for name, value in rows.items()))

@@ -1,0 +1,106 @@
+"""What the referee needs to know of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from dawnbench.downloads import Download
+from dawnbench.errors import UserError
+
+
+class CheckpointCaps(BaseModel, extra="forbid", frozen=True):
+    count: int = 200
+    files: int = 10_000
+    gib: float = 4
+    total_gib: float = 64
+
+
+class Rules(BaseModel, extra="forbid", frozen=True):
+    """A file of conf/task."""
+
+    implementation: str
+    metric: str
+    target: float
+    time_limit: float
+    batch_size: int
+    """How many items an entry is given at once while checkpoints are scored."""
+    fingerprint: str
+    downloads: list[Download] = []
+    also_from: list[list[str]] = []
+    """Other sets of files that hold the same data as the downloads."""
+    assets: list[Download] = []
+    """What an entry that trains may use."""
+    checkpoints: CheckpointCaps = CheckpointCaps()
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The validation split. Only `items` ever leave the host."""
+
+    ids: list[str]
+    items: Any
+    """One uint8 array of images, or a list of JSON values."""
+    truths: Sequence[Any]
+    passages: Sequence[str] | None = None
+    """Where items share something that could be cached, what each one shares."""
+
+    def batch(self, indices: Sequence[int]) -> Any:
+        if isinstance(self.items, list):
+            return [self.items[index] for index in indices]
+        return self.items[list(indices)]
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    name: str
+    rules: Rules
+
+    @abstractmethod
+    def prepare(self, files: Mapping[str, Path], out: Path) -> str:
+        """Repackage source files into `out`, the training split in train/; give the fingerprint."""
+
+    @abstractmethod
+    def generate(self, out: Path) -> str:
+        """As `prepare`, with a tiny made-up data set."""
+
+    @abstractmethod
+    def validation(self, folder: Path) -> Validation:
+        """Read back what `prepare` or `generate` wrote."""
+
+    @abstractmethod
+    def check(self, prediction: Any) -> Any:
+        """One prediction in its plain form; ValueError, saying what it should be, if it is none."""
+
+    @abstractmethod
+    def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
+        """Fractions by name, the task's metric among them. None stands for a missing prediction."""
+
+    def stand_in(self, asset: str, path: Path) -> None:
+        """Write a tiny made-up version of an allowed asset."""
+        raise NotImplementedError(f"The task {self.name} has no stand-in for {asset}.")
+
+    def quality(self, predictions: Sequence[Any], truths: Sequence[Any]) -> float:
+        return self.score(predictions, truths)[self.rules.metric]
+
+    def align(self, given: Any, validation: Validation, path: Path) -> list[Any]:
+        """A predictions file's content in the order of the validation split."""
+        if isinstance(given, list) and len(given) == len(validation.ids):
+            given = dict(zip(validation.ids, given, strict=True))
+        if not isinstance(given, dict):
+            raise UserError(
+                f"{path} must map item ids to predictions, "
+                f"or list all {len(validation.ids):,} predictions in order."
+            )
+        if given.keys().isdisjoint(validation.ids):
+            raise UserError(f"{path} has no id of the validation split of {self.name}.")
+        aligned = []
+        for item in validation.ids:
+            try:
+                aligned.append(self.check(given[item]) if item in given else None)
+            except ValueError as error:
+                raise UserError(f"{path}: {given[item]!r:.80} for {item} {error}.") from None
+        return aligned

@@ -1,0 +1,134 @@
+"""SQuAD 1.1: answering a question with a span of its passage."""
+
+import itertools
+import json
+import math
+import random
+import re
+import string
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dawnbench.errors import UserError
+from dawnbench.files import digest, read_json
+from dawnbench.tasks.base import Task, Validation
+
+MAX_ANSWER_CHARACTERS = 10_000
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_MADE_UP_WORDS = ["".join(p) for p in itertools.product("bdklm", "aeiou", "nrst", "ao")]
+
+
+class Squad(Task):
+    def prepare(self, files: Mapping[str, Path], out: Path) -> str:
+        train, dev = (_read(files[download.file]) for download in self.rules.downloads)
+        return _write(train, dev, out)
+
+    def generate(self, out: Path) -> str:
+        draw = random.Random(0)
+        return _write(_made_up(draw, "train", 50), _made_up(draw, "dev", 16), out)
+
+    def stand_in(self, asset: str, path: Path) -> None:
+        width = int(re.findall(r"(\d+)d", asset)[-1])
+        draw = random.Random(0)
+        with path.open("w", encoding="utf-8") as file:
+            for word in ("what", "follows", "?", ".", *_MADE_UP_WORDS):
+                print(word, *(f"{draw.gauss(0, 0.5):.4f}" for _ in range(width)), file=file)
+
+    def validation(self, folder: Path) -> Validation:
+        rows = list(_questions(read_json(folder / "validation.json")))
+        return Validation(
+            ids=[qa["id"] for _, qa in rows],
+            items=[{"context": context, "question": qa["question"]} for context, qa in rows],
+            truths=[[answer["text"] for answer in qa["answers"]] for _, qa in rows],
+            passages=[context for context, _ in rows],
+        )
+
+    def check(self, prediction: Any) -> str:
+        if not isinstance(prediction, str) or len(prediction) > MAX_ANSWER_CHARACTERS:
+            raise ValueError(
+                f"is not an answer's text of at most {MAX_ANSWER_CHARACTERS:,} characters"
+            )
+        return prediction
+
+    def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
+        """The official metrics: each question scores its best match among the given answers."""
+        exact, overlaps = 0, []
+        for prediction, answers in zip(predictions, truths, strict=True):
+            if prediction is not None:
+                given, accepted = _words(prediction), [_words(answer) for answer in set(answers)]
+                exact += given in accepted
+                overlaps.append(max(_f1(given, words) for words in accepted))
+        return {"f1": math.fsum(overlaps) / len(truths), "exact_match": exact / len(truths)}
+
+
+def _words(text: str) -> list[str]:
+    return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
+
+
+def _f1(given: list[str], truth: list[str]) -> float:
+    shared = (Counter(given) & Counter(truth)).total()
+    return 2 * shared / (len(given) + len(truth)) if shared else 0.0
+
+
+def _questions(dataset: Any) -> Iterator[tuple[str, Any]]:
+    for article in dataset["data"]:
+        for paragraph in article["paragraphs"]:
+            for qa in paragraph["qas"]:
+                yield paragraph["context"], qa
+
+
+def _fingerprint(dataset: Any) -> str:
+    rows = (
+        digest(context, qa["question"], *sorted(answer["text"] for answer in qa["answers"]))
+        for context, qa in _questions(dataset)
+    )
+    return digest(*sorted(rows))
+
+
+def _read(path: Path) -> Any:
+    dataset = read_json(path)
+    try:
+        rows = list(_questions(dataset))
+        if not all(qa["answers"] for _, qa in rows):
+            raise UserError(f"{path} has questions without an answer: it is SQuAD 2.0, not 1.1.")
+        texts = (
+            text
+            for context, qa in rows
+            for text in (context, qa["id"], qa["question"], *(a["text"] for a in qa["answers"]))
+        )
+        if not rows or not all(isinstance(text, str) for text in texts):
+            raise TypeError("it has no questions, or a text that is not a string")
+    except (KeyError, TypeError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise UserError(f"{path} is not in SQuAD's layout: {fault}.") from None
+    if len({qa["id"] for _, qa in rows}) < len(rows):
+        raise UserError(f"{path} gives one id to several questions.")
+    return dataset
+
+
+def _write(train: Any, dev: Any, out: Path) -> str:
+    (out / "train").mkdir()
+    (out / "train" / "train.json").write_text(json.dumps(train), encoding="ascii")
+    (out / "validation.json").write_text(json.dumps(dev), encoding="ascii")
+    return digest(_fingerprint(train), _fingerprint(dev))
+
+
+def _made_up(draw: random.Random, title: str, passages: int) -> dict[str, Any]:
+    """Passages of made-up words; each question asks for the word after a given one."""
+    paragraphs = []
+    for number in range(passages):
+        words = draw.sample(_MADE_UP_WORDS, draw.randint(12, 30))
+        context = " ".join(words) + "."
+        qas = [
+            {
+                "id": f"{title}-{number}-{at}",
+                "question": f"What follows {words[at - 1]}?",
+                "answers": [{"text": words[at], "answer_start": context.index(words[at])}],
+            }
+            for at in draw.sample(range(1, len(words)), 4)
+        ]
+        paragraphs.append({"context": context, "qas": qas})
+    return {"version": "1.1", "data": [{"title": title, "paragraphs": paragraphs}]}
