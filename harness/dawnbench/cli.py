@@ -2,12 +2,16 @@
 
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from dawnbench.errors import EntryError, UserError
+
+if TYPE_CHECKING:
+    from dawnbench.exchange import Report
 
 app = typer.Typer(
     help="Time and cost to train a model to a target, and to serve it, measured by a referee.",
@@ -19,6 +23,8 @@ app = typer.Typer(
 )
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+Destination = Annotated[Path, typer.Option("--to", metavar="DIR", help="Where to write.")]
 TaskName = Annotated[str, typer.Argument(metavar="TASK")]
 
 
@@ -61,8 +67,6 @@ def list_(as_json: AsJson = False) -> None:
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check this machine, and say how to fix what is wrong."""
-    from dataclasses import asdict
-
     from dawnbench import doctor
 
     findings = doctor.examine()
@@ -103,6 +107,52 @@ def score(
     report = {"task": task, "metric": scorer.rules.metric, "quality": scores[scorer.rules.metric]}
     text = "\n".join(f"{name:<13}{value}" for name, value in (scores | counts).items())
     _print(as_json, report | scores | counts, text)
+
+
+@app.command()
+def leaderboard(
+    folders: Annotated[list[Path] | None, typer.Argument(metavar="[DIR]...")] = None,
+    site: Annotated[Path | None, typer.Option(help="Also write a static site here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the boards for the results under these folders, or the submitted ones and results/."""
+    from dawnbench import reports
+
+    raise typer.Exit(reports.leaderboard(folders or [], site, as_json))
+
+
+@app.command("import")
+def import_(source: Folder, to: Destination, as_json: AsJson = False) -> None:
+    """Read a tree of DAWNBench submissions as self-reported results."""
+    from dawnbench import exchange
+
+    _conclude(exchange.import_tree(source, to), to, as_json)
+
+
+@app.command()
+def export(
+    source: Folder,
+    format_: Annotated[Literal["dawnbench", "mlperf", "csv"], typer.Option("--format")],
+    to: Destination,
+    author: Annotated[str | None, typer.Option(help="For DAWNBench's files.")] = None,
+    email: Annotated[str | None, typer.Option(help="For DAWNBench's files.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the results under a folder as DAWNBench submissions, MLPerf logs or CSV."""
+    from dawnbench import exchange
+
+    _conclude(exchange.export(source, format_, to, author, email), to, as_json)
+
+
+def _conclude(report: "Report", to: Path, as_json: bool) -> None:
+    from dawnbench import console
+
+    for note in report.skipped:
+        console.say(f"skipped: {note}")
+    for problem in report.problems:
+        console.say(f"error: {problem}", "red")
+    _print(as_json, asdict(report), f"Files written to {to}: {len(report.written)}")
+    raise typer.Exit(2 if report.problems else 0)
 
 
 @app.command()

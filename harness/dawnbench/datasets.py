@@ -84,10 +84,11 @@ def search(root: Path, names: Iterable[str]) -> dict[str, Path]:
     if not root.exists():
         raise UserError(f"{root} does not exist.")
     wanted = set(names)
-    tree = os.walk(root, followlinks=True) if root.is_dir() else [(root.parent, [], [root.name])]
+    if not root.is_dir():
+        return {root.name: root} if root.name in wanted else {}
     found: dict[str, Path] = {}
     visited = set()
-    for parent, folders, files in tree:
+    for parent, folders, files in os.walk(root, followlinks=True):
         visited.add(Path(parent).resolve())
         folders[:] = sorted(f for f in folders if Path(parent, f).resolve() not in visited)
         for name in wanted.intersection(files):

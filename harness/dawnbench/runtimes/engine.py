@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import docker
+from docker.client import from_env
 from docker.errors import DockerException, NotFound
 
 from dawnbench import console
@@ -30,7 +30,7 @@ class Unusable(UserError):
 
 def connect() -> Api:
     try:
-        api = docker.from_env(timeout=5).api
+        api = from_env(timeout=5).api
     except DockerException as error:
         if "Permission denied" in str(error):
             fix = "Run `sudo usermod -aG docker $USER`, then log in again."

@@ -26,7 +26,7 @@ class Step:
     tag: str
     make: Callable[[Api, str], Iterator[str]]
     """Given the engine and the tag, makes the image and yields its output."""
-    error: type[UserError] | type[EntryError]
+    error: type[Exception]
 
 
 def base_steps(os_id: str, flavour: str, pins: str) -> list[Step]:
@@ -103,7 +103,7 @@ def _build(api: Api, tag: str, files: Files, arguments: dict[str, str]) -> Itera
 
 
 def _installing(
-    what: str, name: str, parent: str, pins: str, error: type[UserError] | type[EntryError]
+    what: str, name: str, parent: str, pins: str, error: type[Exception]
 ) -> Step:
     def install(api: Api, tag: str) -> Iterator[str]:
         return _install(api, tag, parent, pip.with_torch_index(pins, name))

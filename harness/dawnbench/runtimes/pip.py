@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dawnbench import console
-from dawnbench.errors import EntryError, UserError
 
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 INSTALL = ("-m", "pip", "install", "--no-input", "--progress-bar=off")
@@ -72,7 +71,7 @@ def has_requirements(text: str) -> bool:
     return any(line.partition("#")[0].strip() for line in text.splitlines())
 
 
-def follow(title: str, output: Iterable[str], error: type[UserError] | type[EntryError]) -> None:
+def follow(title: str, output: Iterable[str], error: type[Exception]) -> None:
     """Show a step's output as it comes. If it raises Failed, report that with the last lines."""
     tail: deque[str] = deque(maxlen=20)
     try:
