@@ -1,0 +1,6 @@
+"""Results in other people's formats: DAWNBench's both ways, MLPerf's logs and CSV outwards."""
+
+from dawnbench.exchange.importing import import_tree
+from dawnbench.exchange.report import Report
+
+__all__ = ["Report", "import_tree"]

@@ -1,0 +1,101 @@
+"""A DAWNBench submission as a self-reported result, with the figures that its rules give."""
+
+from datetime import datetime, time, timezone
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from dawnbench import figures
+from dawnbench.errors import UserError
+from dawnbench.exchange import names, quality, submission, table, units
+from dawnbench.exchange.boards import Board, Kind
+from dawnbench.exchange.submission import InferenceSubmission, Submission
+from dawnbench.results import (
+    Entry,
+    Inference,
+    Latency,
+    Point,
+    Price,
+    Result,
+    SelfReport,
+    System,
+    Task,
+    Training,
+)
+
+UNRANKED = "it is self-reported: a DAWNBench submission that no referee saw"
+
+
+def trained(path: Path, tsv: Path, board: Board) -> Result:
+    stated = submission.read(Submission, path)
+    columns = table.read(tsv, board.columns)
+    qualities = quality.fractions(columns[board.quality], board.in_percent)
+    curve = [
+        Point(epoch=epoch.value, seconds=units.hours(hours.value), quality=fraction)
+        for epoch, hours, fraction in zip(
+            columns["epoch"], columns["hours"], qualities, strict=True
+        )
+    ]
+    for earlier, later in pairwise(columns["hours"]):
+        if later.value < earlier.value:
+            raise later.error("less than in the row above. Hours count from the start of training")
+    first = figures.first_at_target(curve, board.target)
+    seconds = None if first is None else curve[first].seconds
+    unscored = {name: [cell.value for cell in columns[name]] for name in board.unscored}
+    result = _result(path, stated, board, "train", first is not None, unscored)
+    result.training = Training(
+        seconds_to_target=seconds,
+        wall_seconds=curve[-1].seconds,
+        cost_usd=figures.cost(seconds, result.system.price),
+        curve=curve,
+    )
+    return result
+
+
+def served(path: Path, board: Board) -> Result:
+    stated = submission.read(InferenceSubmission, path)
+    score = getattr(stated, board.quality)
+    if score is None:
+        raise UserError(f"{path}, line 1: an inference submission needs {board.quality}.")
+    if stated.latency is None and stated.cost is None:
+        raise UserError(f"{path}, line 1: an inference submission needs latency or cost.")
+    cell = table.Cell(path, submission.line_of(path, board.quality), board.quality, repr(score))
+    (fraction,) = quality.fractions([cell], board.in_percent)
+    meets_target = fraction >= board.target
+    result = _result(path, stated, board, "inference", meets_target, {})
+    result.inference = Inference(
+        quality=fraction,
+        meets_target=meets_target,
+        latency_ms=None if stated.latency is None else Latency(mean=stated.latency),
+        cost_usd_per_10k=None if stated.cost is None else units.per_item(stated.cost),
+    )
+    return result
+
+
+def _result(
+    path: Path, stated: Submission, board: Board, kind: Kind, met: bool, columns: dict[str, Any]
+) -> Result:
+    """All but the measurements."""
+    name = stated.originalName or path.stem
+    tag = names.tag(board.task, kind, name, stated.author, stated.model)
+    measured = {"latency", "cost", board.quality} if kind == "inference" else set()
+    others = stated.model_dump(exclude_unset=True, exclude={*Submission.model_fields, *measured})
+    price = None if stated.costPerHour is None else Price(usd_per_hour=stated.costPerHour)
+    return Result(
+        run_id=f"{board.task}-{kind}-{names.slug(name)}-{tag}",
+        started=datetime.combine(stated.timestamp, time(), timezone.utc),
+        status="reached" if met else "missed",
+        ranked=False,
+        unranked_because=[UNRANKED],
+        entry=Entry(name=stated.model, framework=stated.framework),
+        task=Task(name=board.task, metric=board.metric, target=board.target),
+        system=System(price=price),
+        self_reported=SelfReport(
+            author=stated.author,
+            author_email=stated.authorEmail,
+            model=stated.model,
+            hardware=stated.hardware,
+            code_url=stated.codeURL,
+            extra={"name": name, "fields": others, "columns": columns},
+        ),
+    )

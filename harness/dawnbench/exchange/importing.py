@@ -1,0 +1,70 @@
+"""Walking a tree of DAWNBench submissions, and writing a result for each."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
+
+from dawnbench import results
+from dawnbench.errors import UserError, explain
+from dawnbench.exchange import boards, from_dawnbench, names
+from dawnbench.exchange.report import Report, Skip
+from dawnbench.results import Result
+
+
+def import_tree(source: Path, to: Path) -> Report:
+    """Import every submission under `source`. A broken one does not stop the others."""
+    files = _search(source)
+    if not any(map(boards.of_file, files)):
+        raise UserError(f"{source} holds no DAWNBench submission. They lie at {boards.LAYOUT}.")
+    beside = {(path.with_suffix(""), path.suffix.lower()): path for path in files}
+    report = Report()
+    origins: dict[str, Path] = {}
+    for path in files:
+        with report.handling(path):
+            stem = path.with_suffix("")
+            if path.suffix.lower() == ".tsv" and (stem, ".json") in beside:
+                continue
+            result = _read(path, beside.get((stem, ".tsv"), path.with_suffix(".tsv")))
+            if (first := origins.setdefault(result.run_id, path)) != path:
+                raise UserError(
+                    f"{path} has the same name (or originalName), author and model as {first}. "
+                    "If they are two submissions, change one."
+                )
+            target = to / names.slug(result.entry.name) / result.run_id / "result.json"
+            target.parent.mkdir(parents=True, exist_ok=True)
+            results.write(result, target)
+            report.written.append(str(target))
+    return report
+
+
+def _search(source: Path) -> list[Path]:
+    if not source.exists():
+        raise UserError(f"{source} does not exist.")
+    if not source.is_dir():
+        return [source.with_suffix(".json")]
+    return sorted(
+        path
+        for path in source.rglob("*")
+        if path.suffix.lower() in (".json", ".tsv")
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(source).parts)
+    )
+
+
+def _read(path: Path, tsv: Path) -> Result:
+    if not (place := boards.of_file(path)):
+        raise Skip(f"it does not lie at {boards.LAYOUT}")
+    if path == tsv:
+        raise UserError(f"{path} has no {path.stem}.json beside it.")
+    board, kind = place
+    try:
+        if kind == "train":
+            result = from_dawnbench.trained(path, tsv, board)
+        else:
+            result = from_dawnbench.served(path, board)
+        result.model_dump_json()
+    except ValidationError as error:
+        raise UserError(f"{path} gives a figure out of range: {explain(error)}.") from None
+    except PydanticSerializationError as error:
+        raise UserError(f"{path} holds a value that a result cannot: {error}.") from None
+    return result

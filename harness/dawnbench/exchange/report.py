@@ -1,0 +1,30 @@
+"""What an import or an export did."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dawnbench.errors import UserError
+
+
+class Skip(Exception):
+    """Something is left out by design. The message is the reason."""
+
+
+@dataclass
+class Report:
+    written: list[str] = field(default_factory=list)
+    """The files now in place, including those that were already right."""
+    skipped: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def handling(self, path: Path) -> Iterator[None]:
+        """Note why one file could not be converted, and go on to the next."""
+        try:
+            yield
+        except Skip as reason:
+            self.skipped.append(f"{path}: {reason}.")
+        except UserError as error:
+            self.problems.append(str(error))

@@ -1,0 +1,122 @@
+"""Reading columns of numbers from a text table, as scripts, editors and spreadsheets save it."""
+
+import csv
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from charset_normalizer import from_path
+
+from dawnbench.errors import UserError
+
+SEPARATORS = "\t;, "
+_NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*%?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A value as it was written, and where."""
+
+    path: Path
+    line: int
+    name: str
+    text: str
+
+    @property
+    def value(self) -> float:
+        return float(self.text.rstrip("%").replace(",", "."))
+
+    def error(self, fault: str) -> UserError:
+        return UserError(
+            f"{self.path}, line {self.line}: {self.name} is {self.text[:40]!r}, {fault}."
+        )
+
+
+def lines(path: Path) -> list[str]:
+    try:
+        text = from_path(path).best()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    if text is None:
+        raise UserError(f"{path} is not text. Save it as tab-separated text.")
+    return re.split(r"\r*\n|\r", str(text))
+
+
+def read(path: Path, columns: Sequence[str]) -> dict[str, list[Cell]]:
+    """The named columns, each cell a number that is not negative. Other columns are ignored."""
+    content = lines(path)
+    start, separator, header = _find_header(path, content, columns)
+    places = {name: header.index(_key(name)) for name in columns}
+    cells = []
+    for line, text in enumerate(content[start:], start + 1):
+        row = _split(text, separator)
+        if not row or row[0].startswith("#") or list(map(_key, row)) == header:
+            continue
+        if not max(places.values()) < len(row) <= len(header):
+            raise UserError(
+                f"{path}, line {line}: the header has {len(header)} columns, and this row "
+                f"has {len(row)}: {text[:60]!r}."
+            )
+        cells += [Cell(path, line, name, row[place]) for name, place in places.items()]
+    if not cells:
+        raise UserError(f"{path}, line {start}: there are no rows under the header.")
+    _check_numbers(cells)
+    return {name: [cell for cell in cells if cell.name == name] for name in columns}
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).lower()
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """A line's cells, without padding or the empty ones at its end."""
+    if separator == " ":
+        line = " ".join(line.split())
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        cells = [line]
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _find_header(
+    path: Path, content: list[str], columns: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The first line that names every column: its number, its separator and its headings."""
+    fewest_missing, nearest = list(columns), 1
+    for line, text in enumerate(content, 1):
+        for separator in SEPARATORS:
+            header = list(map(_key, _split(text, separator)))
+            missing = [name for name in columns if _key(name) not in header]
+            if len(missing) < len(fewest_missing):
+                fewest_missing, nearest = missing, line
+            if missing:
+                continue
+            if twice := [name for name in columns if header.count(_key(name)) > 1]:
+                raise UserError(f"{path}, line {line}: two columns are named {twice[0]}.")
+            return line, separator, header
+    raise UserError(
+        f"{path}, line {nearest}: the header lacks {', '.join(fewest_missing)}. "
+        f"It must name the columns {', '.join(columns)}."
+    )
+
+
+def _check_numbers(cells: list[Cell]) -> None:
+    for cell in cells:
+        if not _NUMBER.fullmatch(cell.text) or not math.isfinite(cell.value):
+            raise cell.error("not a plain number of zero or more")
+        if cell.text.endswith("%") and cell.name in ("epoch", "hours"):
+            raise cell.error("but it cannot be a percentage")
+    commas = [cell for cell in cells if "," in cell.text]
+    points = [cell for cell in cells if "." in cell.text]
+    if commas and points:
+        odd = min(commas, points, key=len)[0]
+        raise odd.error("but the file has both commas and points in numbers. Write all as 1234.5")
+    if commas and all(_THOUSANDS.fullmatch(cell.text) for cell in commas):
+        raise commas[0].error("where the comma may mark decimals or thousands. Write it as 1234.5")
