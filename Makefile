@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 word_of = $(if $1,'$(subst ','\'',$1)')
 OVERRIDES = $(if $(filter-out 0 false no,$(SMOKE)),smoke=true) $(if $(RUNTIME),runtime=$(RUNTIME)) $(ARGS)
 
-.PHONY: help install entry base-image test test-all lint bench
+.PHONY: help install entry base-image test test-all lint bench schema
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -32,6 +32,10 @@ lint: .venv/installed-lint ## ruff on all code, mypy on the source
 
 bench: .venv/installed-test ## Measure the harness itself, in Docker
 	@$(BIN)/python tests/benchmarks/run.py $(ARGS)
+
+schema: install ## Write the JSON Schemas in docs/ from the models
+	@$(BIN)/python -c "from dawnbench.results import *; print(json_schema(Result), end='')" > docs/result.schema.json
+	@$(BIN)/python -c "from dawnbench.results import *; print(json_schema(RunSet), end='')" > docs/set.schema.json
 
 .venv/installed: pyproject.toml
 	@echo "Installing dawnbench in .venv" >&2

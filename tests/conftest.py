@@ -146,3 +146,28 @@ def run_entry(cli, make_entry):
         return cli("run", make_entry(code, **options), "smoke_first=false", *overrides, "--json")
 
     return run
+
+
+@pytest.fixture
+def write_squad(tmp_path):
+    """Both files of a small SQuAD, in which each answer is its question's last word."""
+
+    def write(passages=2, folder="squad"):
+        colours = ["red", "green", "blue", "café"]
+        paragraphs = [
+            {
+                "context": f"Passage {number} is {' '.join(colours)}",
+                "qas": [
+                    {"id": f"{number}-{c}", "question": f"Say {c}", "answers": [{"text": c}]}
+                    for c in colours
+                ],
+            }
+            for number in range(passages)
+        ]
+        (tmp_path / folder).mkdir()
+        text = json.dumps({"data": [{"paragraphs": paragraphs}]}, ensure_ascii=False, indent=1)
+        for name in ("train-v1.1.json", "dev-v1.1.json"):
+            (tmp_path / folder / name).write_text(text, encoding="utf-8")
+        return tmp_path / folder
+
+    return write

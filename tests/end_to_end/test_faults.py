@@ -1,0 +1,202 @@
+"""An entry that goes wrong is named, its curve is kept, and nothing stays behind."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+
+import psutil
+import pytest
+
+ONE_CHECKPOINT_THEN = """
+def train(run):
+    take(run)
+    print("the last words")
+    {}
+"""
+
+
+@pytest.fixture(autouse=True)
+def nothing_stays_behind(request, home):
+    yield
+    assert not list(home.glob("scratch/*"))
+    if request.node.get_closest_marker("container"):
+        assert not [c for c in containers() if any(str(home) in m["Source"] for m in c["Mounts"])]
+
+
+def containers():
+    from dawnbench.runtimes import engine
+
+    return engine.connect().containers(all=True, filters={"label": "dawnbench"})
+
+
+def running(word):
+    return [p for p in psutil.process_iter(["cmdline"]) if word in (p.info["cmdline"] or ())]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("raise ValueError('bad shape')", "raised ValueError: bad shape"),
+        ("os._exit(3)", "exited with status 3"),
+        ("import ctypes; ctypes.string_at(0)", "Segmentation fault"),
+        ("kept = [bytearray(b'x' * 2**24) for _ in range(64)]; time.sleep(60)", "out of memory"),
+        ("os.symlink('/etc/passwd', run._staging / '9'); ask(run)", "a link"),
+        ("run._link._socket.sendall(b'\\0' + b'\\xff' * 8); time.sleep(60)", "over 32 MiB"),
+        ("run._link.send([1]); time.sleep(60)", "the contract does not allow"),
+        ("take(run, float('nan'))", "nan as a checkpoint's epoch"),
+    ],
+)
+def test_a_fault_in_training_is_named_and_the_curve_kept(run_entry, runtime, fault, cause):
+    ask = "def ask(run): run._ask({'op': 'checkpoint', 'folder': 9, 'epoch': 2.0})\n"
+    done = run_entry(ask + ONE_CHECKPOINT_THEN.format(fault), runtime, "limits.memory_gib=0.4")
+    assert (done.status, done.json["status"]) == (1, "failed")
+    assert cause in done.json["error"]
+    assert cause in done.err
+    assert "the last words" in done.err.partition("The end of the entry's log")[2]
+    (point,) = done.json["training"]["curve"]
+    assert point["quality"] >= 0.97
+
+
+def test_a_hang_in_training_ends_at_the_time_limit_and_is_scored(run_entry, runtime):
+    code = """
+def train(run):
+    run.start()
+    with run.checkpoint(epoch=0.5) as folder:
+        save_useless(folder)
+    time.sleep(1000)
+"""
+    done = run_entry(code, runtime, "time_limit=1")
+    assert (done.status, done.json["status"]) == (1, "missed")
+    assert "time_limit=1 has passed" in done.err
+    assert [point["epoch"] for point in done.json["training"]["curve"]] == [0.5]
+    assert done.json["training"]["seconds_to_target"] is None
+    assert not done.json["inference"]["meets_target"]
+
+
+@pytest.mark.parametrize(
+    ("code", "limit", "cause"),
+    [
+        (
+            "def train(run): print('stuck'); time.sleep(1000)",
+            "limits.setup_seconds=2",
+            "setting up",
+        ),
+        (
+            "def train(run): run.start(); print('stuck'); time.sleep(1000)",
+            "time_limit=1",
+            "training",
+        ),
+        ("def load(saved): print('stuck'); time.sleep(1000)", "limits.load_seconds=2", "loading"),
+        (
+            "def load(saved): return lambda items: print('stuck') or time.sleep(1000)",
+            "limits.answer_seconds=1",
+            "answering",
+        ),
+    ],
+)
+def test_a_hang_names_its_phase_and_its_limit(run_entry, runtime, code, limit, cause):
+    done = run_entry(code, runtime, limit)
+    assert (done.status, done.json["status"]) == (1, "failed")
+    assert cause in done.json["error"]
+    assert limit in done.json["error"]
+    assert "stuck" in done.err.partition("The end of the entry's log")[2]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ("[0] * (len(items) - 1)", "359 predictions for 360 items"),
+        ("['cat'] * len(items)", "'cat', which is not a class index"),
+        ("np.full(len(items), np.nan)", "NaN, which is not a class index"),
+        ("np.zeros((len(items), 10))", "is not a class index"),
+        ("[10] * len(items)", "10, which is not a class index from 0 to 9"),
+        ("None", "not a list"),
+        ("[object()] * len(items)", "object is not a number"),
+    ],
+)
+def test_nonsense_from_a_predictor_is_named_and_the_curve_kept(run_entry, runtime, answer, cause):
+    code = f"""
+def train(run):
+    take(run, 1)
+    with run.checkpoint(epoch=2):
+        pass
+
+def load(saved):
+    return nearest(saved.folder) if os.listdir(saved.folder) else lambda items: {answer}
+"""
+    done = run_entry(code, runtime)
+    assert (done.status, done.json["status"]) == (1, "failed")
+    assert "checkpoint 2" in done.json["error"]
+    assert cause in done.json["error"]
+    first, second = done.json["training"]["curve"]
+    assert first["quality"] >= 0.97
+    assert second["quality"] is None
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("def train(run): run.start()", "without taking a checkpoint"),
+        ("def train(run):\n    with run.checkpoint(epoch=0): pass", "before run.start()"),
+        ("del load", "no function `load`"),
+        ("def train(run) syntax", "SyntaxError"),
+        ("def load(saved): pass", "load returned None"),
+        ("def train(run):\n    for i in range(201): take(run, i)", "task's 200 checkpoints"),
+        ("def train(run):\n    while True: print('x' * 999)", "limits.log_mib=0.1"),
+    ],
+)
+def test_a_broken_contract_is_named(run_entry, code, cause):
+    done = run_entry(code, "runtime=local", "limits.log_mib=0.1")
+    assert (done.status, done.json["status"]) == (1, "failed")
+    assert cause in done.json["error"]
+
+
+def test_an_error_in_a_result_holds_no_path_of_the_machine(run_entry, tmp_path):
+    done = run_entry("def train(run): open(run.output / 'absent.bin')", "runtime=local")
+    assert "absent.bin" in done.json["error"]
+    assert tmp_path.name not in done.out
+
+
+@pytest.fixture
+def endless_run(tmp_path, make_entry, runtime):
+    """A run that has taken a checkpoint and started a child; also the word that marks the child."""
+    word = uuid.uuid4().hex
+    child = f"[sys.executable, '-c', 'import time; time.sleep(1000)', '{word}']"
+    fault = (
+        f"import subprocess; subprocess.Popen({child}, start_new_session=True); time.sleep(1000)"
+    )
+    entry = make_entry(ONE_CHECKPOINT_THEN.format(fault))
+    command = [sys.executable, "-m", "dawnbench", "run", entry, runtime, "smoke_first=false"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as harness:
+        try:
+            wait_for(lambda: running(word))
+            yield harness, word
+        finally:
+            harness.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_keeps_the_curve_and_leaves_nothing_running(endless_run, tmp_path, number):
+    harness, word = endless_run
+    harness.send_signal(number)
+    err = harness.communicate(timeout=60)[1]
+    assert harness.returncode == 130
+    assert "the last words" in err.partition("The end of the entry's log")[2]
+    (path,) = tmp_path.glob("results/*/*/result.json")
+    result = json.loads(path.read_text())
+    assert result["status"] == "interrupted"
+    assert result["training"]["curve"][0]["quality"] >= 0.97
+    assert not running(word)
+    assert {file.lstat().st_uid for file in tmp_path.rglob("*")} == {os.getuid()}

@@ -1,0 +1,123 @@
+"""Choosing and measuring GPUs, against a stand-in for NVML."""
+
+import os
+from types import SimpleNamespace
+
+import pynvml
+import pytest
+
+from dawnbench import benchmark, config, doctor, entries, gpus, instances, monitor, plan
+from dawnbench.errors import UserError
+from dawnbench.results import Gpu, System
+
+
+def card(index=0, name="NVIDIA H100 80GB HBM3", capability=(9, 0), driver="580.65.06"):
+    return gpus.Card(index, f"GPU-{index}abc", name, 80 * 2**30, capability, driver)
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Install cards; NVML answers the queries given and supports no other."""
+
+    def install(*cards, **answers):
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+        monkeypatch.setattr(gpus, "installed", lambda: list(cards))
+        by_query = {getattr(pynvml, f"nvmlDeviceGet{name}"): f for name, f in answers.items()}
+        monkeypatch.setattr(gpus, "_ask", lambda query, _: by_query.get(query, lambda: None)())
+
+    return install
+
+
+def select(*overrides, framework="pytorch"):
+    return [
+        c.index for c in gpus.select(config.settings(config.Overrides([*overrides])), framework)
+    ]
+
+
+def test_the_first_visible_gpu_is_taken_unless_told_otherwise(machine, monkeypatch):
+    machine(card(0), card(1), card(2))
+    assert (select(), select("gpus=[2]"), select("device=cpu"), select("gpus=0")) == (
+        [0],
+        [2],
+        [],
+        [],
+    )
+    assert select(framework="plain") == []
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-1,2")
+    assert select() == [1]
+    with pytest.raises(UserError, match="no GPU 0"):
+        select("gpus=[0]")
+
+
+@pytest.mark.parametrize(
+    ("framework", "cards", "flavour"),
+    [
+        ("pytorch", [], "pytorch-cpu"),
+        ("pytorch", [card()], "pytorch-cuda"),
+        ("pytorch", [card(driver="575.57.08")], "pytorch-cuda12"),
+        ("pytorch", [card(name="Tesla V100", capability=(7, 0))], "pytorch-cuda12"),
+        ("tensorflow", [card(driver="535.1")], "tensorflow-cuda"),
+        ("tensorflow", [], "tensorflow-cpu"),
+        ("plain", [card()], "plain"),
+    ],
+)
+def test_the_flavour_follows_the_card_and_its_driver(framework, cards, flavour):
+    assert gpus.flavour(framework, cards) == flavour
+
+
+def test_doctor_gives_the_fix_for_an_old_driver(machine):
+    machine(card(driver="470.82"))
+    (finding,) = (finding for finding in doctor.examine() if finding.check == "pytorch")
+    assert finding.level == "error"
+    assert "525" in finding.message
+    assert "ubuntu-drivers" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("instance", "names", "fits"),
+    [
+        ("g6.xlarge", ["NVIDIA L4"], True),
+        ("g6.xlarge", ["NVIDIA L40S"], False),
+        ("p3.2xlarge", ["Tesla V100-SXM2-16GB"], True),
+        ("p5.4xlarge", ["NVIDIA H100 80GB HBM3"] * 8, False),
+        ("m8a.large", [], True),
+        ("m8a.large", ["Tesla T4"], False),
+    ],
+)
+def test_an_instance_is_checked_against_the_gpus(instance, names, fits):
+    assert (instances.mismatch(instance, [Gpu(name=name) for name in names]) is None) == fits
+
+
+def test_a_gpu_that_the_entry_cannot_use_fails_the_run(machine, make_entry, tmp_path, runtime):
+    machine(card())
+    overrides = [runtime, "device=cuda", f"output={tmp_path}"]
+    with pytest.raises(UserError, match=r"can use none|Docker cannot use this machine's GPU"):
+        benchmark.execute(plan.make(entries.find(str(make_entry())), overrides))
+
+
+def test_energy_use_and_other_processes_are_recorded(machine, monkeypatch, tmp_path):
+    zone = tmp_path / "intel-rapl:0"
+    zone.mkdir()
+    for name, text in {
+        "name": "package-0",
+        "energy_uj": "9000000",
+        "max_energy_range_uj": "10000000",
+    }.items():
+        (zone / name).write_text(text)
+    monkeypatch.setattr(monitor, "POWERCAP", tmp_path)
+    counter = SimpleNamespace(millijoules=5000)
+    machine(
+        TotalEnergyConsumption=lambda: counter.millijoules,
+        UtilizationRates=lambda: SimpleNamespace(gpu=75),
+        MemoryInfo=lambda: SimpleNamespace(used=123),
+        ComputeRunningProcesses=lambda: [SimpleNamespace(pid=pid) for pid in (os.getpid(), -1)],
+    )
+    watching = monitor.Monitor(os.getpid(), [card()], system := System())
+    watching.start()
+    assert watching.energy.joules() is None
+    counter.millijoules += 40_000
+    (zone / "energy_uj").write_text("1000000")  # wrapped: 2 J more
+    assert watching.energy.joules() == 42
+    watching.finish()
+    assert (system.energy_of, system.other_gpu_processes) == (["cpu", "gpu"], 1)
+    assert (system.usage.gpu_percent, system.usage.peak_gpu_memory_bytes) == (75, 123)
