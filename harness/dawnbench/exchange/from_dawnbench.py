@@ -9,7 +9,7 @@ from dawnbench import figures
 from dawnbench.errors import UserError
 from dawnbench.exchange import names, quality, submission, table, units
 from dawnbench.exchange.boards import Board, Kind
-from dawnbench.exchange.submission import InferenceSubmission, Submission
+from dawnbench.exchange.submission import InferenceSubmission, Remainder, Submission
 from dawnbench.results import (
     Entry,
     Inference,
@@ -96,6 +96,6 @@ def _result(
             model=stated.model,
             hardware=stated.hardware,
             code_url=stated.codeURL,
-            extra={"name": name, "fields": others, "columns": columns},
+            extra=Remainder(name=name, fields=others, columns=columns).model_dump(),
         ),
     )

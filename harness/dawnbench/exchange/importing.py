@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
-from pydantic_core import PydanticSerializationError
-
 from dawnbench import results
-from dawnbench.errors import UserError, explain
+from dawnbench.errors import UserError
 from dawnbench.exchange import boards, from_dawnbench, names
 from dawnbench.exchange.report import Report, Skip
 from dawnbench.results import Result
@@ -57,14 +54,6 @@ def _read(path: Path, tsv: Path) -> Result:
     if path == tsv:
         raise UserError(f"{path} has no {path.stem}.json beside it.")
     board, kind = place
-    try:
-        if kind == "train":
-            result = from_dawnbench.trained(path, tsv, board)
-        else:
-            result = from_dawnbench.served(path, board)
-        result.model_dump_json()
-    except ValidationError as error:
-        raise UserError(f"{path} gives a figure out of range: {explain(error)}.") from None
-    except PydanticSerializationError as error:
-        raise UserError(f"{path} holds a value that a result cannot: {error}.") from None
-    return result
+    if kind == "train":
+        return from_dawnbench.trained(path, tsv, board)
+    return from_dawnbench.served(path, board)

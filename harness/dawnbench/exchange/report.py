@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dawnbench.errors import UserError
+from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
+
+from dawnbench.errors import UserError, explain
 
 
 class Skip(Exception):
@@ -28,3 +31,7 @@ class Report:
             self.skipped.append(f"{path}: {reason}.")
         except UserError as error:
             self.problems.append(str(error))
+        except ValidationError as error:
+            self.problems.append(f"{path} cannot be converted: {explain(error)}.")
+        except (PydanticSerializationError, UnicodeError) as error:
+            self.problems.append(f"{path} cannot be converted: {error}.")

@@ -36,7 +36,7 @@ def _figure(value: Any) -> Any:
 def _filled(text: str) -> str:
     if not text.strip():
         raise ValueError("it must not be empty")
-    return text
+    return text.strip()
 
 
 Text = Annotated[str, AfterValidator(_filled)]
@@ -69,6 +69,15 @@ class InferenceSubmission(Submission):
     top1Accuracy: Figure = None
     top5Accuracy: Figure = None
     f1Score: Figure = None
+
+
+class Remainder(BaseModel):
+    """What a result has no place for. It is kept in `self_reported.extra`."""
+
+    name: str | None = None
+    """The file's, without its extension."""
+    fields: dict[str, Any] = {}
+    columns: dict[str, list[float]] = {}
 
 
 S = TypeVar("S", bound=Submission)

@@ -13,8 +13,9 @@ def hours(value: float) -> float:
 
 
 def percent(value: float) -> float:
-    """A percentage as a fraction."""
-    return _times(value, "0.01")
+    """A percentage as a fraction. One just under a whole percent, as targets are, stays under."""
+    fraction, whole = _times(value, "0.01"), math.ceil(value)
+    return math.nextafter(fraction, 0) if value < whole and fraction == whole / 100 else fraction
 
 
 def per_item(value: float) -> float:

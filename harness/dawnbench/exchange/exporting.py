@@ -1,0 +1,71 @@
+"""Finding results, and writing them in another format without replacing anyone's files."""
+
+from pathlib import Path
+
+from dawnbench import results
+from dawnbench.errors import UserError, unknown
+from dawnbench.exchange import to_csv, to_dawnbench, to_mlperf
+from dawnbench.exchange.report import Report, Skip
+from dawnbench.files import write_text
+from dawnbench.results import Result
+
+FORMATS = ("dawnbench", "mlperf", "csv")
+
+
+def export(
+    source: Path, format: str, to: Path, author: str | None = None, email: str | None = None
+) -> Report:
+    """Export every result under `source`. A broken one does not stop the others."""
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    author, email = (author or "").strip(), (email or "").strip()
+    signature = author or to_dawnbench.NO_AUTHOR, email or to_dawnbench.NO_EMAIL
+    report = Report()
+    found = _read(source, report)
+    if format == "csv":
+        with report.handling(source):
+            if found:
+                _place(to_csv.files(list(map(to_csv.row, found.values()))), to, source, report)
+        return report
+    for path, result in found.items():
+        with report.handling(path):
+            if format == "mlperf":
+                _place(to_mlperf.files(result, author or None), to, path, report)
+                continue
+            for kind in to_dawnbench.kinds(result):
+                with report.handling(path):
+                    _place(to_dawnbench.files(result, kind, *signature), to, path, report)
+    return report
+
+
+def _read(source: Path, report: Report) -> dict[Path, Result]:
+    """Each run once: a submitted result is a copy of one in results/."""
+    paths = results.search(source)
+    if not paths:
+        raise UserError(f"{source} holds no result.json. `dawnbench run` and `import` make them.")
+    found: dict[Path, Result] = {}
+    origins: dict[tuple[str, str], Path] = {}
+    for path in paths:
+        with report.handling(path):
+            result = results.read(Result, path)
+            first = origins.setdefault((result.entry.name, result.run_id), path)
+            if found.get(first) == result:
+                raise Skip(f"it is a copy of {first}")
+            found[path] = result
+    return found
+
+
+def _place(files: dict[Path, str], to: Path, origin: Path, report: Report) -> None:
+    """Write files that belong together: all of them, or none if one is in another's way."""
+    for name, text in files.items():
+        content, path = text.encode(), to / name
+        if path.exists() and (path.is_dir() or path.read_bytes() != content):
+            raise UserError(
+                f"{origin} was not exported: {path} exists and holds something else. "
+                "Remove it, or choose another --to."
+            )
+    for name, text in files.items():
+        path = to / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(path, text)
+        report.written.append(str(path))

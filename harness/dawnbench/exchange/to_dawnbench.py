@@ -1,0 +1,124 @@
+"""A result as DAWNBench submissions: one for its training and one for its inference. No I/O."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from dawnbench import figures
+from dawnbench.exchange import hardware, names, units
+from dawnbench.exchange.boards import BOARDS, KINDS, Board, Kind
+from dawnbench.exchange.report import Skip
+from dawnbench.exchange.submission import Remainder
+from dawnbench.results import Inference, Result, Training
+
+NO_AUTHOR = "anonymous"
+NO_EMAIL = "anonymous@example.invalid"
+
+
+def kinds(result: Result) -> list[Kind]:
+    """The submissions that a result may make, unless DAWNBench would take none."""
+    if result.task.name not in BOARDS:
+        raise Skip(f"DAWNBench has no board for {result.task.name}")
+    if result.conditions.smoke:
+        raise Skip("it is a smoke run, on made-up data")
+    if result.status in ("failed", "interrupted"):
+        raise Skip(f"its status is {result.status}")
+    if not (result.self_reported or result.task.official_data):
+        raise Skip("its data is not the official data set")
+    if not (result.training or result.inference):
+        raise Skip("it holds no measurement")
+    parts = (result.training, result.inference)
+    return [kind for kind, part in zip(KINDS, parts, strict=True) if part]
+
+
+def files(result: Result, kind: Kind, author: str, email: str) -> dict[Path, str]:
+    board = BOARDS[result.task.name]
+    kept = Remainder.model_validate(result.self_reported.extra if result.self_reported else {})
+    fields = _fields(result, kept, author, email)
+    contents = {}
+    if kind == "train" and result.training:
+        contents[".tsv"] = _tsv(result.training, board, kept.columns)
+    elif result.inference:
+        fields |= _inference_fields(result.inference, board)
+    contents[".json"] = json.dumps(fields, indent=4) + "\n"
+    words = [names.slug(fields[key]) for key in ("author", "model", "hardware", "framework")]
+    words[1] += f"-{names.tag(result.run_id)}"
+    stem = Path(board.folder, kind, "_".join(words))
+    return {stem.with_suffix(suffix): text for suffix, text in contents.items()}
+
+
+def _fields(result: Result, kept: Remainder, author: str, email: str) -> dict[str, Any]:
+    stated, price = result.self_reported, result.system.price
+    known = {
+        "version": "v1.0",
+        "author": stated.author if stated else author,
+        "authorEmail": stated.author_email if stated else email,
+        "framework": result.entry.framework or "unknown",
+        "codeURL": stated.code_url if stated else None,
+        "model": result.entry.name,
+        "hardware": hardware.describe(result),
+        "costPerHour": price.usd_per_hour if price else None,
+        "timestamp": result.started.date().isoformat(),
+        "originalName": kept.name,
+        "misc": None if stated else _provenance(result),
+    }
+    return _present(known) | kept.fields
+
+
+def _provenance(result: Result) -> dict[str, Any]:
+    """What lets a reader find the run again and take the set-up time back out."""
+    wanted: dict[str, Any] = {
+        "run_id": True,
+        "harness_version": True,
+        "ranked": True,
+        "unranked_because": True,
+        "entry": {"source_hash", "git_commit", "config", "seed"},
+        "training": {"setup_seconds", "seconds_to_target"},
+        "system": {"price"},
+    }
+    return result.model_dump(mode="json", include=wanted)
+
+
+def _tsv(training: Training, board: Board, unscored: dict[str, list[float]]) -> str:
+    curve = training.curve
+    if figures.first_at_target(curve, board.target) is None:
+        raise Skip(f"its training never reached DAWNBench's {board.metric} of {board.target}")
+    for name in board.unscored:
+        if len(unscored.get(name, ())) != len(curve):
+            raise Skip(f"DAWNBench wants {name} for each checkpoint, and its training has none")
+    setup = training.setup_seconds or 0
+    rows = [
+        (
+            point.epoch,
+            units.express(setup + point.seconds, units.hours),
+            *(unscored[name][index] for name in board.unscored),
+            _quality(point.quality, board),
+        )
+        for index, point in enumerate(curve)
+        if point.quality is not None
+    ]
+    cells = ([repr(value).removesuffix(".0") for value in row] for row in rows)
+    return "".join("\t".join(row) + "\n" for row in (board.columns, *cells))
+
+
+def _inference_fields(inference: Inference, board: Board) -> dict[str, Any]:
+    if inference.quality < board.target:
+        raise Skip(f"its inference is below DAWNBench's {board.metric} of {board.target}")
+    latency, cost = inference.latency_ms, inference.cost_usd_per_10k
+    if latency is None and cost is None:
+        raise Skip("its inference has neither a latency nor a cost")
+    return _present(
+        {
+            "latency": latency.mean if latency else None,
+            "cost": None if cost is None else units.express(cost, units.per_item),
+            board.quality: _quality(inference.quality, board),
+        }
+    )
+
+
+def _quality(fraction: float, board: Board) -> float:
+    return units.express(fraction, units.percent) if board.in_percent else fraction
+
+
+def _present(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,0 +1,61 @@
+"""A result's training as the lines of an MLPerf Training log. No I/O."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from dawnbench import figures
+from dawnbench.exchange import hardware, names
+from dawnbench.exchange.report import Skip
+from dawnbench.results import Result
+
+MARK = ":::MLLOG "
+START, END, POINT = "INTERVAL_START", "INTERVAL_END", "POINT_IN_TIME"
+
+
+def files(result: Result, author: str | None) -> dict[Path, str]:
+    training = result.training
+    if training is None or not training.curve:
+        raise Skip("it has no training checkpoint, and the log is one of training")
+    first = figures.first_at_target(training.curve, result.task.target)
+    curve = training.curve if first is None else training.curve[: first + 1]
+    reached = figures.of_run(result).train_seconds is not None
+    end = curve[-1].seconds if reached else max(curve[-1].seconds, training.wall_seconds or 0)
+    began = round(result.started.timestamp() * 1000)
+    clock = began + round((training.setup_seconds or 0) * 1000)
+
+    facts = {
+        "submission_benchmark": result.task.name,
+        "submission_org": result.self_reported.author if result.self_reported else author,
+        "submission_platform": hardware.describe(result),
+        "submission_entry": result.entry.name,
+        "seed": result.entry.seed,
+    }
+    standing = result.model_dump(include={"run_id", "ranked", "unranked_because"})
+    lines = [_line(began, POINT, key, value) for key, value in facts.items() if value is not None]
+    lines += [
+        _line(began, START, "init_start"),
+        _line(clock, END, "init_stop"),
+        _line(clock, START, "run_start", **standing),
+    ]
+    for point in curve:
+        if point.quality is not None:
+            moment = clock + round(point.seconds * 1000)
+            epoch = int(point.epoch) if point.epoch.is_integer() else point.epoch
+            lines.append(_line(moment, POINT, "eval_accuracy", point.quality, epoch_num=epoch))
+    status = "success" if reached else "aborted"
+    lines.append(_line(clock + round(end * 1000), END, "run_stop", status=status))
+    return {Path(names.slug(result.entry.name), f"result_{result.run_id}.txt"): "".join(lines)}
+
+
+def _line(time_ms: int, event_type: str, key: str, value: Any = None, **metadata: Any) -> str:
+    event = {
+        "namespace": "",
+        "time_ms": time_ms,
+        "event_type": event_type,
+        "key": key,
+        "value": value,
+        "metadata": metadata,
+    }
+    # MLPerf's parser reads from the last mark on a line, so a name must not spell one.
+    return MARK + json.dumps(event).replace(MARK, "\\u003a" + MARK[1:]) + "\n"
