@@ -10,7 +10,7 @@ def describe(result: Result) -> str:
     if result.self_reported:
         return result.self_reported.hardware
     system = result.system
-    gpus = Counter(gpu.name for gpu in system.gpus if gpu.used)
+    gpus = Counter(gpu.name for gpu in system.gpus if gpu.used and system.device != "cpu")
     parts = [f"{count} x {name}" for name, count in gpus.items()] or [system.cpu or "unknown"]
     if system.cores:
         parts.append(f"{system.cores} CPU")
