@@ -1,0 +1,116 @@
+"""What a result's page lists, as labelled text. A fact that is unknown is left out."""
+
+import json
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from dawnbench.reports import wording
+from dawnbench.reports.collect import Run
+from dawnbench.results import Inference, Result, Training
+
+T = TypeVar("T")
+_LONGEST_KEY = 200
+
+
+def reproduce_command(run: Run) -> str:
+    # make expands a variable's value after the shell has, so a dollar is escaped from it too.
+    return f"make reproduce RESULT={shlex.quote(run.path.replace('$', '$$'))}"
+
+
+def sections(result: Result, measured: bool) -> dict[str, dict[str, str]]:
+    """`measured=False` keeps to what all the runs of a set share."""
+    found = {
+        "Training": _training(result.training) if measured and result.training else {},
+        "Inference": _inference(result.inference) if measured and result.inference else {},
+        "System": _system(result) | (_usage(result) if measured else {}),
+        "Entry": _entry(result) | ({"seed": result.entry.seed} if measured else {}),
+        "Config": _flat(result.entry.config),
+        "Packages": result.entry.packages,
+    }
+    known = {
+        title: {label: str(value) for label, value in facts.items() if value not in (None, "")}
+        for title, facts in found.items()
+    }
+    return {title: facts for title, facts in known.items() if facts}
+
+
+def _if_known(value: T | None, form: Callable[[T], str]) -> str | None:
+    return None if value is None else form(value)
+
+
+def _training(training: Training) -> dict[str, Any]:
+    scored = [point.quality for point in training.curve if point.quality is not None]
+    return {
+        "best quality": _if_known(max(scored, default=None), wording.number),
+        "checkpoints": len(training.curve),
+        "set-up, off the clock": _if_known(training.setup_seconds, wording.duration),
+        "clock at the end": _if_known(training.wall_seconds, wording.duration),
+        "energy to target": _if_known(training.energy_joules, "{:,.0f} J".format),
+    }
+
+
+def _inference(inference: Inference) -> dict[str, Any]:
+    below = "" if inference.meets_target else ", below the target, so the latency does not count"
+    latency = inference.latency_ms.model_dump() if inference.latency_ms else {}
+    times = {name: latency.get(name) for name in ("mean", "p50", "p90", "p99")}
+    times["floor"] = inference.floor_ms
+    return {
+        "quality": wording.number(inference.quality) + below,
+        "items": inference.items,
+        **{name: _if_known(value, wording.milliseconds) for name, value in times.items()},
+    }
+
+
+def _system(result: Result) -> dict[str, Any]:
+    system, price = result.system, result.system.price
+    return {
+        "hardware": wording.hardware(result),
+        "CPU": system.cpu,
+        "cores": system.cores,
+        "memory": _if_known(system.memory_bytes, wording.gibibytes),
+        "driver": system.driver,
+        "operating system": system.os,
+        "runtime": " ".join(filter(None, [system.runtime, system.runtime_version])),
+        "price": price and f"{wording.dollars(price.usd_per_hour)} an hour",
+        "price source": price and price.source,
+        "price date": price and price.as_of,
+    }
+
+
+def _usage(result: Result) -> dict[str, Any]:
+    usage = result.system.usage
+    return {
+        "peak memory": _if_known(usage.peak_memory_bytes, wording.gibibytes),
+        "peak GPU memory": _if_known(usage.peak_gpu_memory_bytes, wording.gibibytes),
+        "CPU use": _if_known(usage.cpu_percent, "{:.0f}% of one core".format),
+        "GPU use": _if_known(usage.gpu_percent, "{:.0f}%".format),
+        "other GPU processes": result.system.other_gpu_processes,
+    }
+
+
+def _entry(result: Result) -> dict[str, Any]:
+    entry, report = result.entry, result.self_reported
+    return {
+        "author": report and report.author,
+        "code": report and report.code_url,
+        "framework": entry.framework,
+        "overrides": shlex.join(entry.overrides),
+        "assets": ", ".join(asset.name for asset in entry.assets),
+        "source hash": entry.source_hash,
+        "git commit": entry.git_commit,
+        "base image": entry.base_image,
+        "data fingerprint": result.task.data_fingerprint,
+        "harness": result.harness_version,
+    }
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Each value under the dotted key that overrides it."""
+    flat: dict[str, str] = {}
+    for key, value in config.items():
+        if isinstance(value, dict) and value and len(prefix) < _LONGEST_KEY:
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = json.dumps(value, ensure_ascii=False)
+    return flat

@@ -1,0 +1,127 @@
+"""What stands on the boards, a set or a single run, and with what standing. No I/O."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from dawnbench import figures
+from dawnbench.reports import wording
+from dawnbench.reports.collect import Found, Run
+from dawnbench.results import Figures, Result, RunSet
+
+Standing = Literal["ranked", "provisional", "unranked", "self-reported"]
+# How the referee's reason begins when a run was given a target of its own.
+OTHER_TARGET = "the target is not the task's"
+_NO_FIGURES = {
+    "interrupted": "its set is incomplete",
+    "void": "its set is void: more than one of the runs missed",
+}
+
+
+@dataclass(frozen=True)
+class Listing:
+    run: Run
+    """Of a set, the run with the median time, which lends it its description and its curve."""
+    figures: Figures
+    standing: Standing
+    reasons: tuple[str, ...] = ()
+    """Why it is unranked."""
+    caveats: tuple[str, ...] = ()
+    """Why its figures cannot be compared with the others at all."""
+    members: tuple["Listing", ...] = ()
+
+    @property
+    def result(self) -> Result:
+        return self.run.result
+
+    @property
+    def id(self) -> str:
+        return (self.members and self.result.set_id) or self.result.run_id
+
+    @cached_property
+    def hardware(self) -> str:
+        return wording.hardware(self.result)
+
+
+def of(found: Found) -> list[Listing]:
+    targets = usual_targets([run.result for run in found.runs])
+    listed: list[Listing] = []
+    in_sets: dict[str, list[Listing]] = defaultdict(list)
+    for run in found.runs:
+        single = _single(run, targets.get(run.result.task.name))
+        (in_sets[run.result.set_id] if run.result.set_id else listed).append(single)
+    for set_id, members in in_sets.items():
+        listed += _together(found.sets.get(set_id), members)
+    return listed
+
+
+def usual_targets(results: Sequence[Result]) -> dict[str, float]:
+    """Each task's own target: the commonest among the runs that do not say that they changed it."""
+    votes = Counter((r.task.name, r.task.target) for r in results if not _changed_target(r))
+    return dict(sorted(votes, key=lambda vote: (votes[vote], vote)))
+
+
+def _changed_target(result: Result) -> bool:
+    return any(reason.startswith(OTHER_TARGET) for reason in result.unranked_because)
+
+
+def _single(run: Run, usual_target: float | None) -> Listing:
+    result = run.result
+    caveats = []
+    if result.task.target != usual_target or _changed_target(result):
+        caveats.append(f"other target: {result.task.target:g}")
+    if not (result.task.official_data or result.self_reported):
+        caveats.append("unofficial data")
+    listing = Listing(run, figures.of_run(result), "provisional", caveats=tuple(caveats))
+    if result.self_reported:
+        return replace(listing, standing="self-reported")
+    if caveats or result.unranked_because or not result.ranked:
+        return replace(listing, standing="unranked", reasons=tuple(result.unranked_because))
+    return listing
+
+
+def _together(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
+    """One listing for a valid set; otherwise its runs, one by one."""
+    if planned is None:
+        return _apart(members, "its set.json was not found")
+    if not _belong(planned, members):
+        return _apart(members, "its set's runs do not match its set.json or one another")
+    settled = figures.settle(planned, [member.result for member in members])
+    if settled.status == "provisional":
+        return members
+    if settled.status != "valid":
+        return _apart(members, _NO_FIGURES[settled.status])
+    by_time = sorted(
+        members, key=lambda m: (m.figures.train_seconds is None, m.figures.train_seconds)
+    )
+    ranked = all(member.standing == "provisional" for member in members)
+    whole = Listing(
+        by_time[(len(members) - 1) // 2].run,
+        settled.figures,
+        "ranked" if ranked else "unranked",
+        reasons=tuple(dict.fromkeys(reason for m in members for reason in m.reasons)),
+        caveats=tuple(dict.fromkeys(caveat for m in members for caveat in m.caveats)),
+        members=tuple(members),
+    )
+    return [whole]
+
+
+def _belong(planned: RunSet, members: Sequence[Listing]) -> bool:
+    """They are runs that the set planned, of the same code and config to the same target."""
+    seeds = {run.run_id: run.seed for run in planned.runs}
+    first = members[0].result
+    return all(
+        (r.entry.name, r.task.name) == (planned.entry, planned.task)
+        and r.run_id in seeds
+        and r.entry.seed == seeds[r.run_id]
+        and r.entry.source_hash == first.entry.source_hash
+        and r.entry.config == first.entry.config
+        and r.task.target == first.task.target
+        for r in (member.result for member in members)
+    )
+
+
+def _apart(members: Sequence[Listing], reason: str) -> list[Listing]:
+    return [replace(m, standing="unranked", reasons=(*m.reasons, reason)) for m in members]

@@ -1,0 +1,61 @@
+"""Figures and descriptions, in the words that the terminal and the site share."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+
+from dawnbench.console import printable
+from dawnbench.results import Result
+
+# Marks that turn the text after them around, and halves of characters, which cannot be encoded.
+_UNSHOWABLE = re.compile("[\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def line(text: str) -> str:
+    """Other people's text as one line that changes nothing around it."""
+    if text.isascii() and text.isprintable():
+        return text
+    return " ".join(_UNSHOWABLE.sub("", printable(text)).split())
+
+
+def number(value: float) -> str:
+    """Four significant digits, or all of a longer whole part; an exponent only at the extremes."""
+    if value >= 1e12 or 0 < value < 1e-9:
+        return f"{value:.4g}"
+    return f"{value:,.0f}" if value >= 1000 else f"{Decimal(f'{value:.4g}'):,f}"
+
+
+def duration(seconds: float) -> str:
+    return f"{number(seconds)} s" if seconds < 7200 else f"{number(seconds / 3600)} h"
+
+
+def milliseconds(value: float) -> str:
+    return f"{number(value)} ms"
+
+
+def dollars(value: float) -> str:
+    return f"${value:,.2f}" if 1 <= value < 1e12 else f"${number(value)}"
+
+
+def gibibytes(count: int) -> str:
+    return f"{Decimal(count) / 2**30:,.2f} GiB"
+
+
+def goal(result: Result) -> str:
+    return f"{result.task.metric} >= {result.task.target:g}"
+
+
+def hardware(result: Result) -> str:
+    if result.self_reported:
+        return result.self_reported.hardware
+    system = result.system
+    used = Counter(gpu.name for gpu in system.gpus if gpu.used and system.device != "cpu")
+    parts = [f"{count} x {name}" for name, count in used.items()]
+    if not parts:
+        parts = [system.cpu or "unknown CPU", *([f"{system.cores} cores"] if system.cores else [])]
+    return ", ".join(parts) + (f" ({system.instance})" if system.instance else "")
+
+
+def byline(result: Result) -> str:
+    """What tells apart two rows of one name."""
+    return result.self_reported.author if result.self_reported else " ".join(result.entry.overrides)
