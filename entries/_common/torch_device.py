@@ -19,8 +19,11 @@ def training_dtype(device: str, mixed_precision: bool) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. By default each step unmaps them and faults them in again."""
+def set_up_cpu(threads: int) -> None:
+    """Use this many threads (0: one for each core), and keep freed memory for the next step."""
+    if threads:
+        torch.set_num_threads(threads)
+    # By default glibc unmaps each large tensor, and the next step faults its pages in again.
     if platform.libc_ver()[0] == "glibc":
         m_trim_threshold, m_mmap_max = -1, -4  # from malloc.h
         libc = ctypes.CDLL(None)
@@ -28,16 +31,16 @@ def keep_freed_memory() -> None:
         libc.mallopt(m_trim_threshold, 2**31 - 1)
 
 
-def set_up_training(seed: int) -> None:
+def set_up_training(seed: int, cpu_threads: int) -> None:
     torch.manual_seed(seed)
     torch.backends.cudnn.benchmark = True
-    keep_freed_memory()
+    set_up_cpu(cpu_threads)
 
 
-def set_up_prediction() -> None:
+def set_up_prediction(cpu_threads: int) -> None:
     """Predict in full float32: coarser rounding would let the batch's shape change an answer."""
     torch.backends.cudnn.allow_tf32 = False
-    keep_freed_memory()
+    set_up_cpu(cpu_threads)
 
 
 def to_device(array: NDArray[Any], device: str) -> Tensor:

@@ -15,8 +15,10 @@ stochastic_depth: false
 last_survival: 0.5 # with stochastic depth, the chance that the last block runs in a step
 
 mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
+cpu_threads: 0 # one for each core. On a busy machine, fewer are far faster
 
 smoke:
+  cpu_threads: 1
   epochs: 0.25
   batch_size: 16
   checkpoints:

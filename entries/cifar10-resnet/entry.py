@@ -19,7 +19,7 @@ IMAGES_AT_ONCE = 100  # in prediction; more would only spill out of a CPU's cach
 
 def train(run: Training) -> None:
     config, device = run.config, run.device
-    set_up_training(run.seed)
+    set_up_training(run.seed, config.cpu_threads)
     model = build(config).to(device)
     trainer = Trainer(run, model)
 
@@ -43,7 +43,7 @@ def train(run: Training) -> None:
 
 
 def load(saved: Saved) -> Predictor:
-    set_up_prediction()
+    set_up_prediction(saved.config.cpu_threads)
     model = restore(build(saved.config), saved)
 
     def classify(images: Tensor) -> Tensor:

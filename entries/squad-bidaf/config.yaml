@@ -22,6 +22,7 @@ longest_passage: 400 # tokens; longer passages are left out of training, and nev
 longest_answer: 20 # tokens, in prediction
 
 mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
+cpu_threads: 0 # one for each core. On a busy machine, fewer are far faster
 weight_average: 0.999 # checkpoints hold this moving average of the weights; 0 turns it off
 
 checkpoints: # after 1/8, 1/4, 1/2, 1, 2, 3 ... epochs, and at the end
@@ -29,6 +30,7 @@ checkpoints: # after 1/8, 1/4, 1/2, 1, 2, 3 ... epochs, and at the end
   every: 1
 
 smoke:
+  cpu_threads: 1
   epochs: 1
   batch_size: 16
   checkpoints:

@@ -15,7 +15,7 @@ from dawnbench.entry import Predictor, Saved, Training
 
 def train(run: Training) -> None:
     config, device = run.config, run.device
-    set_up_training(run.seed)
+    set_up_training(run.seed, config.cpu_threads)
     glove = read_glove(run.assets["glove"])
     model = BiDAF(config.model, glove.vectors.shape[1]).to(device)
     trainer = Trainer(run, model)
@@ -43,7 +43,7 @@ def train(run: Training) -> None:
 
 def load(saved: Saved) -> Predictor:
     config, device = saved.config, saved.device
-    set_up_prediction()
+    set_up_prediction(config.cpu_threads)
     glove = read_glove(saved.assets["glove"])
     model = restore(BiDAF(config.model, glove.vectors.shape[1]), saved)
 
