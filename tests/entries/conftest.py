@@ -1,0 +1,73 @@
+"""Reference entries, imported and trained in this process with a stand-in for the referee."""
+
+import importlib.util
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
+
+import pytest
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+from dawnbench.entry import Config, Saved, Training
+
+ENTRIES = Path(__file__).parents[2] / "entries"
+sys.path.append(str(ENTRIES))  # for `_common`
+
+
+@dataclass
+class Referee:
+    """The host's end of the link: gives the data and keeps the checkpoints."""
+
+    data: Path
+    staging: Path
+    checkpoints: list[Path] = field(default_factory=list)
+
+    def send(self, message: dict[str, Any]) -> None:
+        if message["op"] == "checkpoint":
+            folder = self.staging / str(message["folder"])
+            self.checkpoints.append(shutil.copytree(folder, folder.with_suffix(".kept")))
+
+    def receive(self) -> dict[str, str]:
+        return {"data": str(self.data)}
+
+
+@pytest.fixture
+def import_entry(monkeypatch: pytest.MonkeyPatch) -> Callable[..., ModuleType]:
+    def import_entry(name: str, module: str = "entry") -> ModuleType:
+        monkeypatch.syspath_prepend(ENTRIES / name)
+        spec = importlib.util.spec_from_file_location(module, ENTRIES / name / f"{module}.py")
+        assert spec and spec.loader
+        imported = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(imported)
+        return imported
+
+    return import_entry
+
+
+@pytest.fixture
+def config_of() -> Callable[..., Config]:
+    def config_of(name: str, *overrides: str) -> Config:
+        with initialize_config_dir(str(ENTRIES / name), version_base="1.3"):
+            config = compose("config", ["cpu_threads=1", *overrides])
+        return Config(cast(dict[str, Any], OmegaConf.to_container(config, resolve=True)))
+
+    return config_of
+
+
+@pytest.fixture
+def train(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Saved]:
+    """Train an entry on the CPU, and return its last checkpoint."""
+
+    def train(
+        entry: ModuleType, config: Config, data: Path, seed: int = 0, **assets: Path
+    ) -> Saved:
+        referee = Referee(data, staging := tmp_path_factory.mktemp("run"))
+        entry.train(Training(config, seed, "cpu", assets, staging, 60, cast(Any, referee), staging))
+        return Saved(referee.checkpoints[-1], config, "cpu", assets)
+
+    return train
