@@ -4,17 +4,34 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # A value as one word for the shell, whatever it holds; nothing if it is empty.
 word_of = $(if $1,'$(subst ','\'',$1)')
+required = $(or $(call word_of,$($1)),$(error Give $1=, as in `make help`))
 OVERRIDES = $(if $(filter-out 0 false no,$(SMOKE)),smoke=true) $(if $(RUNTIME),runtime=$(RUNTIME)) $(ARGS)
 
-.PHONY: help install entry base-image test test-all lint bench schema
+.PHONY: help install entry new check submit reproduce leaderboard base-image
+.PHONY: test test-containers lint lint-entries bench schema
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 17
 
 install: .venv/installed ## Leave the command in .venv/bin/dawnbench
 
 entry: install ## Run an entry: [ENTRY=squad-bidaf] [SMOKE=1] [RUNTIME=local] [ARGS='key=value ...']
 	@$(BIN)/dawnbench run $(call word_of,$(ENTRY)) $(OVERRIDES)
+
+new: install ## Write an entry: ENTRY=mine [TASK=cifar10] [FRAMEWORK=numpy|pytorch|tensorflow]
+	@$(BIN)/dawnbench new $(call required,ENTRY) $(TASK:%=--task %) $(FRAMEWORK:%=--framework %)
+
+check: install ## All that a pull request must pass: ENTRY=mine [RUNTIME=local]
+	@$(BIN)/dawnbench check $(call required,ENTRY) $(OVERRIDES)
+
+submit: install ## Copy a run or a set into its entry's results/: RESULT=PATH
+	@$(BIN)/dawnbench submit $(call required,RESULT) $(if $(ENTRY),--entry $(call word_of,$(ENTRY)))
+
+reproduce: install ## Run a result again and compare: RESULT=PATH [RUNTIME=local] [ARGS=...]
+	@$(BIN)/dawnbench reproduce $(call required,RESULT) $(OVERRIDES)
+
+leaderboard: install ## Show the boards and write them to site/: [ARGS='DIR ...']
+	@$(BIN)/dawnbench leaderboard --site site $(ARGS)
 
 base-image: install ## Make the base image without a registry
 	@$(BIN)/dawnbench base-image
@@ -22,13 +39,20 @@ base-image: install ## Make the base image without a registry
 test: .venv/installed-test ## The tests that need no Docker, GPU or download
 	$(BIN)/python -m pytest $(ARGS)
 
-test-all: .venv/installed-test .venv/installed-lint ## The rest: real containers, and the frameworks
+test-containers: .venv/installed-test .venv/installed-frameworks ## The rest: Docker, Chromium, frameworks
 	$(BIN)/python -m pytest -m 'container or frameworks' $(ARGS)
 
-lint: .venv/installed-lint ## ruff on all code, mypy on the source
+lint: .venv/installed-lint ## ruff on all code, mypy on the harness
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy harness
+
+lint-entries: .venv/installed-lint .venv/installed-frameworks ## mypy on the reference entries and templates
+	for entry in $$(cat entries/reference.txt); do \
+		MYPYPATH=entries $(BIN)/mypy entries/$$entry/*.py || exit; done
+	for framework in numpy pytorch tensorflow; do \
+		$(BIN)/mypy templates/$$framework/entry.py templates/images/features.py || exit; done
+	$(BIN)/mypy templates/questions/features.py
 
 bench: .venv/installed-test ## Measure the harness itself, in Docker
 	@$(BIN)/python tests/benchmarks/run.py $(ARGS)

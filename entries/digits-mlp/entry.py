@@ -46,7 +46,8 @@ def load(saved: Saved) -> Predictor:
 
 
 def flatten(images: NDArray[np.uint8]) -> Floats:
-    return images.reshape(-1, PIXELS).astype(np.float32) / BRIGHTEST - 0.3  # (N, 64), mean near 0
+    centred = images.reshape(-1, PIXELS) / BRIGHTEST - 0.3  # (N, 64), with a mean near 0
+    return centred.astype(np.float32)
 
 
 def initialise(hidden: int, random: np.random.Generator) -> Weights:

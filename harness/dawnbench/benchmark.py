@@ -4,11 +4,12 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from dawnbench import figures, referee, results, summary
+from dawnbench import figures, results, summary
 from dawnbench import plan as plans
-from dawnbench import run as runs
 from dawnbench.errors import UserError
 from dawnbench.plan import Plan
+from dawnbench.referee import contract
+from dawnbench.referee import run as runs
 from dawnbench.results import Member, Result, RunSet
 
 
@@ -31,7 +32,8 @@ class Outcome:
         )
 
 
-def execute(plan: Plan) -> Outcome:
+def execute(plan: Plan, kept: bool = True) -> Outcome:
+    """`kept=False` is for a run whose folder will be removed: only its faults are told."""
     settings, draft = plan.settings, plan.draft()
     home = (settings.output / plan.entry.name).resolve()
     try:
@@ -69,8 +71,10 @@ def execute(plan: Plan) -> Outcome:
         )
         result.entry.seed, result.set_id = member.seed, run_set.set_id if run_set else None
         run = runs.create(plan, environment, home / member.run_id, result)
-        referee.referee(run)
-        summary.close(run)
+        contract.referee(run)
+        summary.fault(run)
+        if kept:
+            summary.close(run)
         done.append(result)
         if run_set:
             run_set = figures.settle(run_set, done)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from dawnbench import config, datasets, entries, instances, tasks
+from dawnbench import config, entries, tasks
+from dawnbench.data import datasets
 from dawnbench.errors import UserError
+from dawnbench.machine import instances
 
 Listing = dict[str, list[dict[str, Any]]]
 

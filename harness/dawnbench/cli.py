@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help starts at once."""
 
 import json
+import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -25,6 +26,9 @@ app = typer.Typer(
 AsJson = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 Destination = Annotated[Path, typer.Option("--to", metavar="DIR", help="Where to write.")]
+EntryName = Annotated[str, typer.Argument(metavar="ENTRY", help="A name or a folder.")]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")]
+ResultPath = Annotated[Path, typer.Argument(metavar="RESULT", help="A run's or a set's folder.")]
 TaskName = Annotated[str, typer.Argument(metavar="TASK")]
 
 
@@ -67,7 +71,7 @@ def list_(as_json: AsJson = False) -> None:
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check this machine, and say how to fix what is wrong."""
-    from dawnbench import doctor
+    from dawnbench.machine import doctor
 
     findings = doctor.examine()
     _print(as_json, [asdict(finding) for finding in findings], "\n".join(map(str, findings)))
@@ -84,7 +88,7 @@ def data(
     as_json: AsJson = False,
 ) -> None:
     """Download a task's data, or take it and its assets from files that you have."""
-    from dawnbench import supply
+    from dawnbench.data import supply
 
     report = supply.supply(task, source, entry)
     _print(as_json, report, supply.as_text(report))
@@ -97,7 +101,8 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score a file of predictions against a task's validation split."""
-    from dawnbench import datasets, files, tasks
+    from dawnbench import files, tasks
+    from dawnbench.data import datasets
 
     given, scorer = files.read_json(predictions), tasks.find(task)
     validation = datasets.obtain(scorer).validation
@@ -107,6 +112,75 @@ def score(
     report = {"task": task, "metric": scorer.rules.metric, "quality": scores[scorer.rules.metric]}
     text = "\n".join(f"{name:<13}{value}" for name, value in (scores | counts).items())
     _print(as_json, report | scores | counts, text)
+
+
+@app.command()
+def new(
+    entry: EntryName,
+    task: Annotated[str, typer.Option(help="As `dawnbench list` shows them.")] = "digits",
+    framework: Annotated[str, typer.Option(help="numpy, pytorch or tensorflow.")] = "numpy",
+    as_json: AsJson = False,
+) -> None:
+    """Write a new entry that runs at once."""
+    from dawnbench.submissions.new import new
+
+    folder = new(entry, task, framework)
+    text = f"Wrote {folder}. Try it: make entry ENTRY={shlex.quote(entry)} SMOKE=1"
+    _print(as_json, {"folder": str(folder)}, f"{text}\n(Without Docker, add RUNTIME=local.)")
+
+
+@app.command()
+def check(entry: EntryName, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Check all that a pull request must pass: layout, pins, a smoke run, submitted results."""
+    from dawnbench.submissions.check import check
+
+    report = check(entry, overrides or [])
+    _print(as_json, asdict(report), str(report))
+    raise typer.Exit(report.exit_status)
+
+
+@app.command()
+def submit(
+    result: ResultPath,
+    entry: Annotated[str | None, typer.Option(help="Its folder, if not in entries/.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy what may be published of a run, or of a set, into its entry's results/."""
+    from dawnbench.submissions.submit import submit
+
+    folders = [str(folder) for folder in submit(result, entry)]
+    _print(as_json, folders, "\n".join(folders))
+
+
+@app.command()
+def verify(folder: Folder, as_json: AsJson = False) -> None:
+    """Recompute the figures of the results under a folder from what is stored with them."""
+    from dawnbench.submissions.verify import verify
+
+    if not (verdicts := verify(folder)):
+        raise UserError(f"There is no result.json under {folder}.")
+    _print(as_json, [asdict(verdict) for verdict in verdicts], "\n".join(map(str, verdicts)))
+    raise typer.Exit(any(verdict.problems for verdict in verdicts))
+
+
+@app.command()
+def reproduce(result: ResultPath, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Run a result's recorded source, pins and config, and compare the two."""
+    from dawnbench.submissions import compare
+    from dawnbench.submissions.reproduce import reproduce
+
+    comparison, outcome = reproduce(result, overrides or [])
+    _print(as_json, asdict(comparison) | {"path": str(outcome.path)}, compare.as_text(comparison))
+    raise typer.Exit(outcome.exit_status)
+
+
+@app.command()
+def compare(a: Path, b: Path, as_json: AsJson = False) -> None:
+    """Show two runs or sets side by side, with an interval where there are several runs."""
+    from dawnbench.submissions import compare, stored
+
+    comparison = compare.compare(stored.read(a), stored.read(b))
+    _print(as_json, asdict(comparison), compare.as_text(comparison))
 
 
 @app.command()

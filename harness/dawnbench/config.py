@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal, cast
 
 import yaml
@@ -16,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from dawnbench import paths
-from dawnbench.entries import Entry
+from dawnbench.entries import Entry, write_tree
 from dawnbench.errors import UserError, explain, unknown
 
 MAX_YAML_NODES = 10_000
@@ -139,7 +140,7 @@ def route(arguments: Sequence[str], entry: Entry) -> Overrides:
 
 
 def settings(overrides: Overrides) -> Settings:
-    values = _resolve(_compose(paths.CONF, overrides.harness), paths.CONF)
+    values = _resolve(_compose(paths.CONF, overrides.harness, "the harness"), paths.CONF)
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -148,11 +149,14 @@ def settings(overrides: Overrides) -> Settings:
 
 def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, Any]:
     """What the entry sees as `run.config`: its YAML, then its smoke block, then the overrides."""
-    for name in entry.files:
-        if name == "config.yaml" or (name.endswith(".yaml") and "/" in name):
-            _check_is_data(_parse(entry.text(name), entry.folder / name), entry.folder / name)
-    own = [override.replace("entry.", "", 1) for override in overrides.entry]
-    config = _compose(entry.folder, own, prefix="entry.")
+    groups = _groups(entry)
+    files = {n: c for n, c in entry.files.items() if n.endswith(".yaml")}
+    for name in files:
+        _check_is_data(_parse(entry.text(name), entry.folder / name), entry.folder / name)
+    own = [re.sub(r"^([+~]*)entry\.", r"\1", override) for override in overrides.entry]
+    with TemporaryDirectory() as copy:  # so that Hydra reads only what was checked and hashed
+        write_tree(files, Path(copy))
+        config = _compose(Path(copy), own, entry.name, prefix="entry.")
     OmegaConf.set_struct(config, False)
     block = config.pop("smoke", None)
     if smoke and block is not None:
@@ -161,7 +165,7 @@ def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, A
         chosen = {key: OmegaConf.select(config, key) for key in map(_key, own)}
         config = cast(DictConfig, OmegaConf.merge(config, block))
         for key, value in chosen.items():
-            if value is not None and key not in _groups(entry):
+            if value is not None and key not in groups:
                 OmegaConf.update(config, key, value)
     if overrides.task:
         config.task = overrides.task
@@ -215,7 +219,7 @@ def _check_is_data(tree: dict[str, Any], path: Path) -> None:
             raise UserError(f"{path}: '{node}' in `defaults` must name a file inside the entry.")
 
 
-def _compose(folder: Path, overrides: list[str], prefix: str = "") -> DictConfig:
+def _compose(folder: Path, overrides: list[str], owner: str, prefix: str = "") -> DictConfig:
     OmegaConf.clear_resolver("oc.env")
     with warnings.catch_warnings(), initialize_config_dir(str(folder), version_base="1.3"):
         warnings.simplefilter("ignore")
@@ -226,7 +230,7 @@ def _compose(folder: Path, overrides: list[str], prefix: str = "") -> DictConfig
                 known = _keys(OmegaConf.to_container(compose("config")), prefix)
                 raise unknown("key", prefix + mistyped[1], known) from None
             reason = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
-            raise UserError(f"Cannot compose the config of {folder}: {reason}") from None
+            raise UserError(f"Cannot compose the config of {owner}: {reason}") from None
 
 
 def _resolve(config: DictConfig, folder: Path) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from dawnbench.errors import UserError, unknown
 from dawnbench.files import digest
 
 COMMON = "_common"
+NAME = r"[a-z0-9]+([._-][a-z0-9]+)*"
+NAME_RULE = "Use lower-case letters, digits and hyphens."
 MAX_SOURCE_BYTES = 32 * 2**20
 FRAMEWORKS = ("plain", "pytorch", "tensorflow")
 _BASE = re.compile(r"^\s*ARG\s+BASE=[\"']?dawnbench-([\w-]+)", re.MULTILINE | re.IGNORECASE)
@@ -26,6 +28,7 @@ class Entry:
     folder: Path
     files: Files
     """The source by relative path, read once so that what is hashed is what runs."""
+    git_commit: str | None
     pins_folder: Path = paths.DOCKER / "pins"
 
     def text(self, name: str) -> str:
@@ -70,13 +73,6 @@ class Entry:
     def is_reference(self) -> bool:
         return self.name in reference_names() and self.folder == paths.ENTRIES / self.name
 
-    def git_commit(self) -> str | None:
-        command = ["git", "-C", str(self.folder), "rev-parse", "--verify", "HEAD"]
-        try:
-            return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
-        except (OSError, subprocess.CalledProcessError):
-            return None
-
 
 def reference_names() -> list[str]:
     """The project's own entries, which may run outside a container. The first is the default."""
@@ -101,6 +97,10 @@ def find(name_or_folder: str) -> Entry:
     folder = locate(name_or_folder)
     if missing := [name for name in ("config.yaml", "entry.py") if not (folder / name).is_file()]:
         raise UserError(f"{folder} has no {' or '.join(missing)}. `dawnbench new` writes an entry.")
+    return read(folder)
+
+
+def read(folder: Path) -> Entry:
     files = read_tree(folder)
     importing = re.compile(rb"^\s*(from|import)\s+_common\b", re.MULTILINE)
     uses_common = any(importing.search(files[name]) for name in files if name.endswith(".py"))
@@ -108,7 +108,15 @@ def find(name_or_folder: str) -> Entry:
         beside = folder.parent / COMMON
         common = read_tree(beside if beside.is_dir() else paths.ENTRIES / COMMON)
         files |= {f"{COMMON}/{name}": content for name, content in common.items()}
-    return Entry(folder.name, folder, files)
+    return Entry(folder.name, folder, files, _git_commit(folder))
+
+
+def _git_commit(folder: Path) -> str | None:
+    command = ["git", "-C", str(folder), "rev-parse", "--verify", "HEAD"]
+    try:
+        return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
 
 
 def read_tree(root: Path) -> Files:
@@ -128,7 +136,7 @@ def read_tree(root: Path) -> Files:
                     f"at {name}). Declare large files as assets, and keep data elsewhere."
                 )
             files[name] = path.read_bytes()
-        elif path.is_dir() and not (path / "result.json").exists():
+        elif path == root or (path.is_dir() and not (path / "result.json").exists()):
             skipped = ("__pycache__", "results", "README.md") if path == root else ("__pycache__",)
             pending += (p for p in path.iterdir() if p.name[0] != "." and p.name not in skipped)
     return files

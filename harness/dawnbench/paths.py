@@ -6,11 +6,13 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 PACKAGE = Path(__file__).resolve().parent
-# A wheel carries conf/, docker/ and entries/ inside the package; a checkout has them at its root.
-PROJECT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
+# A wheel carries these folders inside the package; a checkout has them at its root.
+IN_CHECKOUT = not (PACKAGE / "project").is_dir()
+PROJECT = PACKAGE.parents[1] if IN_CHECKOUT else PACKAGE / "project"
 CONF = PROJECT / "conf"
 DOCKER = PROJECT / "docker"
 ENTRIES = PROJECT / "entries"
+TEMPLATES = PROJECT / "templates"
 
 
 def cache(*parts: str) -> Path:

@@ -9,10 +9,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from dawnbench import assets, config, datasets, gpus, instances, machine, results, runtimes, tasks
+from dawnbench import config, results, runtimes, tasks
 from dawnbench.config import Overrides, Settings
+from dawnbench.data import assets, datasets
 from dawnbench.entries import Entry, hash_files
 from dawnbench.errors import UserError
+from dawnbench.machine import description, gpus, instances
 from dawnbench.results import Asset, Conditions, Price, Result
 
 SMOKE_TIME_LIMIT = 120
@@ -67,7 +69,7 @@ class Plan:
         entry, settings = self.entry, self.settings
         dataset = datasets.prepared(self.task)
         usual = config.defaults()["limits"]
-        system = machine.describe(self.cards)
+        system = description.describe(self.cards)
         system.runtime, system.runtime_version = self.runtime.name, self.runtime.version
         system.instance, system.price = self.overrides.instance, self.price
         return Result(
@@ -95,7 +97,7 @@ class Plan:
                 framework=entry.framework,
                 source_hash=entry.source_hash,
                 pins_hash=hash_files(entry.pins),
-                git_commit=entry.git_commit(),
+                git_commit=entry.git_commit,
                 overrides=self.overrides.entry,
                 config=self.config,
                 assets=[_expected(asset) for asset in self.assets.values()],

@@ -1,7 +1,7 @@
 """Whether a result is ranked, from the facts that it records."""
 
-from dawnbench import instances
-from dawnbench.results import Result
+from dawnbench.machine import instances
+from dawnbench.results import OTHER_TARGET, Result
 from dawnbench.tasks import Task
 
 
@@ -12,8 +12,7 @@ def unranked_because(result: Result, task: Task, trains: bool) -> list[str]:
         "it is a smoke run, on made-up data": conditions.smoke,
         "it ran outside a container": not conditions.isolated,
         "the data is not the official data set": real and not result.task.official_data,
-        f"the target is not the task's {task.rules.target}": result.task.target
-        != task.rules.target,
+        f"{OTHER_TARGET} {task.rules.target}": result.task.target != task.rules.target,
         "the seed was chosen by the user": not conditions.referee_seed,
         "it was watched, so scoring shared the machine": conditions.watched,
         "it scores an earlier run's checkpoints again": conditions.rescored_from is not None,

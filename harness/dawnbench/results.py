@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -10,6 +11,11 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 
 from dawnbench.errors import UserError, explain
 from dawnbench.files import read_json, write_text
+
+PREDICTIONS = "predictions.json"
+ROUND_TRIPS = "inference.json"
+# How the reason begins in `unranked_because` when a run was given a target of its own.
+OTHER_TARGET = "the target is not the task's"
 
 Status = Literal["reached", "missed", "failed", "interrupted"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -195,6 +201,26 @@ class Result(Record):
     inference: Inference | None = None
     system: System = Field(default_factory=System)
     self_reported: SelfReport | None = None
+
+    @property
+    def hardware(self) -> str:
+        """The machine in a few words, such as `1 x Tesla T4 (g4dn.xlarge)`."""
+        if self.self_reported:
+            return self.self_reported.hardware
+        system = self.system
+        used = Counter(gpu.name for gpu in system.gpus if gpu.used and system.device != "cpu")
+        cpu = [system.cpu or "unknown CPU", *([f"{system.cores} cores"] if system.cores else [])]
+        parts = [f"{count} x {name}" for name, count in used.items()] or cpu
+        return ", ".join(parts) + (f" ({system.instance})" if system.instance else "")
+
+
+class RoundTrips(Record):
+    """The latency pass, item by item in the order asked."""
+
+    ids: list[str]
+    predictions: list[Any]
+    nanoseconds: list[Annotated[int, Field(gt=0, lt=2**63)]]
+    first: list[bool] | None
 
 
 class Member(Record):

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench import assets, console, datasets, figures, ranking
+from dawnbench import console, figures, ranking
+from dawnbench.data import assets, datasets
 from dawnbench.plan import Plan
+from dawnbench.referee.run import Run
 from dawnbench.results import Figures, Price, Result, RunSet
-from dawnbench.run import Run
 
 _STYLES = {"reached": "bold green", "valid": "bold green", "missed": "bold yellow"}
 
@@ -42,13 +43,16 @@ def announce(plan: Plan, draft: Result) -> None:
     )
 
 
-def close(run: Run) -> None:
-    result = run.result
-    if result.error:
+def fault(run: Run) -> None:
+    if run.result.error:
         if run.log_tail:
             console.say("The end of the entry's log:")
             console.say("\n".join(f"  | {line}" for line in run.log_tail), "dim")
-        console.say(result.error, "red")
+        console.say(run.result.error, "red")
+
+
+def close(run: Run) -> None:
+    result = run.result
     console.say(f"{result.entry.name}: {result.status}", _STYLES.get(result.status, "bold red"))
     rows = _figures(figures.of_run(result), result)
     scored = (
@@ -63,6 +67,8 @@ def close(run: Run) -> None:
         rows["latency"] = f"{inference.latency_ms.mean:.4g} ms at {quality}"
         if not inference.meets_target:
             rows["latency"] += ", below the target, so it does not count"
+    if others := result.system.other_gpu_processes:
+        rows["warning"] = f"the GPU was shared, with up to {others} other processes"
     rows["ranked"] = "yes" if result.ranked else f"no: {'; '.join(result.unranked_because)}"
     _rows(**rows, result=_shown(run.folder / "result.json"))
     if result.error and result.training and result.training.curve:

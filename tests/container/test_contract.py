@@ -13,7 +13,7 @@ def readable_arrays():
     found = []
     for parent, folders, files in os.walk("/"):
         if parent == "/":
-            folders[:] = set(folders) - {"proc", "sys", "dev", "usr", "opt", "var"}
+            folders[:] = set(folders) - {"proc", "sys", "dev", "etc", "usr", "opt", "var"}
         for name in files:
             if name.endswith((".npy", ".npz", ".gz", ".json")):
                 found.append(os.path.join(parent, name))

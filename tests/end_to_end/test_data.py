@@ -10,7 +10,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from dawnbench import assets, datasets, downloads, tasks
+from dawnbench import tasks
+from dawnbench.data import assets, datasets, downloads
 from dawnbench.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("empty_home")

@@ -44,7 +44,7 @@ def test_the_json_has_dawnbenchs_fields_and_file_name(refereed, cli, tmp_path):
     refereed()
     signed = ["--author", "Example_Lab", "--email", "lab@example.org"]
     assert cli("export", "runs", "--format", "dawnbench", "--to", "out", *signed).status == 0
-    path = only(tmp_path, "CIFAR10/inference/example-lab_resnet9-*_1-x-tesla-t4-8-cpu_pytorch.json")
+    path = only(tmp_path, "CIFAR10/inference/example-lab_resnet9-*_1-x-tesla-t4_pytorch.json")
     fields = json.loads(path.read_text())
     assert fields.pop("misc")["training"] == {"setup_seconds": 900, "seconds_to_target": 1800}
     assert fields == {
@@ -53,7 +53,7 @@ def test_the_json_has_dawnbenchs_fields_and_file_name(refereed, cli, tmp_path):
         "authorEmail": "lab@example.org",
         "framework": "pytorch",
         "model": "resnet9",
-        "hardware": "1 x Tesla T4 / 8 CPU",
+        "hardware": "1 x Tesla T4",
         "costPerHour": 2,
         "timestamp": "2026-03-04",
         "latency": 1.8,

@@ -2,12 +2,13 @@ import pytest
 
 from dawnbench.exchange import export
 
-mlp_parser = pytest.importorskip("mlperf_logging.compliance_checker.mlp_parser")
+pytestmark = pytest.mark.frameworks
 
 
 @pytest.fixture
 def parsed(tmp_path):
     """The log of the one result under `runs`, as MLPerf's own parser reads it."""
+    from mlperf_logging.compliance_checker import mlp_parser
 
     def parse():
         (path,) = export(tmp_path / "runs", "mlperf", tmp_path / "out", None, None).written

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dawnbench.checkpoints import Copier
 from dawnbench.errors import EntryError, UserError
+from dawnbench.referee.checkpoints import Copier
 from dawnbench.tasks.base import CheckpointCaps
 
 CONTENT = bytes(range(256)) * 10_000

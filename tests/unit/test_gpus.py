@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from dawnbench import benchmark, config, doctor, entries, gpus, instances, monitor, plan
+from dawnbench import benchmark, config, entries, plan
 from dawnbench.errors import UserError
+from dawnbench.machine import doctor, gpus, instances, monitor
 from dawnbench.results import Gpu, System
 
 

@@ -24,7 +24,9 @@ class Link:
             self._socket.sendall(encoded)
 
     def receive(self) -> Any:
-        kind, length = wire.HEADER.unpack(self._reader.read(wire.HEADER.size))
+        if not (header := self._reader.read(wire.HEADER.size)):
+            self._end_with_the_referee()
+        kind, length = wire.HEADER.unpack(header)
         body = bytearray(length)
         self._reader.readinto(body)
         return wire.decode(kind, body)

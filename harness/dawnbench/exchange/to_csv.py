@@ -8,7 +8,6 @@ from typing import Any
 
 from dawnbench import figures
 from dawnbench.console import printable
-from dawnbench.exchange import hardware
 from dawnbench.results import Result
 
 # Without it, Excel reads the file in the machine's legacy code page.
@@ -40,7 +39,7 @@ def row(result: Result) -> dict[str, Any]:
         "target": result.task.target,
         "inference_quality": result.inference.quality if result.inference else None,
         "framework": result.entry.framework,
-        "hardware": hardware.describe(result),
+        "hardware": result.hardware,
         "usd_per_hour": price.usd_per_hour if price else None,
         "seed": result.entry.seed,
         "author": stated.author if stated else None,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench import figures
-from dawnbench.exchange import hardware, names, units
+from dawnbench.exchange import names, units
 from dawnbench.exchange.boards import BOARDS, KINDS, Board, Kind
 from dawnbench.exchange.report import Skip
 from dawnbench.exchange.submission import Remainder
@@ -56,7 +56,7 @@ def _fields(result: Result, kept: Remainder, author: str, email: str) -> dict[st
         "framework": result.entry.framework or "unknown",
         "codeURL": stated.code_url if stated else None,
         "model": result.entry.name,
-        "hardware": hardware.describe(result),
+        "hardware": result.hardware,
         "costPerHour": price.usd_per_hour if price else None,
         "timestamp": result.started.date().isoformat(),
         "originalName": kept.name,

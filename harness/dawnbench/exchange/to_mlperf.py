@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench import figures
-from dawnbench.exchange import hardware, names
+from dawnbench.exchange import names
 from dawnbench.exchange.report import Skip
 from dawnbench.results import Result
 
@@ -27,7 +27,7 @@ def files(result: Result, author: str | None) -> dict[Path, str]:
     facts = {
         "submission_benchmark": result.task.name,
         "submission_org": result.self_reported.author if result.self_reported else author,
-        "submission_platform": hardware.describe(result),
+        "submission_platform": result.hardware,
         "submission_entry": result.entry.name,
         "seed": result.entry.seed,
     }

@@ -65,7 +65,7 @@ def _inference(inference: Inference) -> dict[str, Any]:
 def _system(result: Result) -> dict[str, Any]:
     system, price = result.system, result.system.price
     return {
-        "hardware": wording.hardware(result),
+        "hardware": result.hardware,
         "CPU": system.cpu,
         "cores": system.cores,
         "memory": _if_known(system.memory_bytes, wording.gibibytes),

@@ -7,13 +7,10 @@ from functools import cached_property
 from typing import Literal
 
 from dawnbench import figures
-from dawnbench.reports import wording
 from dawnbench.reports.collect import Found, Run
-from dawnbench.results import Figures, Result, RunSet
+from dawnbench.results import OTHER_TARGET, Figures, Result, RunSet
 
 Standing = Literal["ranked", "provisional", "unranked", "self-reported"]
-# How the referee's reason begins when a run was given a target of its own.
-OTHER_TARGET = "the target is not the task's"
 _NO_FIGURES = {
     "interrupted": "its set is incomplete",
     "void": "its set is void: more than one of the runs missed",
@@ -42,7 +39,7 @@ class Listing:
 
     @cached_property
     def hardware(self) -> str:
-        return wording.hardware(self.result)
+        return self.result.hardware
 
 
 def of(found: Found) -> list[Listing]:

@@ -1,7 +1,6 @@
 """Figures and descriptions, in the words that the terminal and the site share."""
 
 import re
-from collections import Counter
 from decimal import Decimal
 
 from dawnbench.console import printable
@@ -43,17 +42,6 @@ def gibibytes(count: int) -> str:
 
 def goal(result: Result) -> str:
     return f"{result.task.metric} >= {result.task.target:g}"
-
-
-def hardware(result: Result) -> str:
-    if result.self_reported:
-        return result.self_reported.hardware
-    system = result.system
-    used = Counter(gpu.name for gpu in system.gpus if gpu.used and system.device != "cpu")
-    parts = [f"{count} x {name}" for name, count in used.items()]
-    if not parts:
-        parts = [system.cpu or "unknown CPU", *([f"{system.cores} cores"] if system.cores else [])]
-    return ", ".join(parts) + (f" ({system.instance})" if system.instance else "")
 
 
 def byline(result: Result) -> str:

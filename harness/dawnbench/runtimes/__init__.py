@@ -3,7 +3,7 @@
 from dawnbench.config import Settings
 from dawnbench.entries import Entry
 from dawnbench.errors import UserError
-from dawnbench.gpus import Card
+from dawnbench.machine.gpus import Card
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
 from dawnbench.runtimes.local import Local
 

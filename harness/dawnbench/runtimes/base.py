@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dawnbench.config import Limits
 from dawnbench.entries import Entry
-from dawnbench.gpus import Card
+from dawnbench.machine.gpus import Card
 
 
 @dataclass(frozen=True)

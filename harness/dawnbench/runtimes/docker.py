@@ -15,7 +15,7 @@ from dawnbench.config import Settings
 from dawnbench.entries import Entry
 from dawnbench.errors import UserError
 from dawnbench.files import digest
-from dawnbench.gpus import Card
+from dawnbench.machine.gpus import Card
 from dawnbench.runtimes import base, engine, images
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
 

@@ -102,9 +102,7 @@ def _build(api: Api, tag: str, files: Files, arguments: dict[str, str]) -> Itera
         )
 
 
-def _installing(
-    what: str, name: str, parent: str, pins: str, error: type[Exception]
-) -> Step:
+def _installing(what: str, name: str, parent: str, pins: str, error: type[Exception]) -> Step:
     def install(api: Api, tag: str) -> Iterator[str]:
         return _install(api, tag, parent, pip.with_torch_index(pins, name))
 

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import psutil
 
-from dawnbench import monitor, paths
+from dawnbench import paths
 from dawnbench.entries import Entry
 from dawnbench.errors import EntryError, UserError
 from dawnbench.files import digest, locked
+from dawnbench.machine import monitor
 from dawnbench.runtimes import base, pip
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
 

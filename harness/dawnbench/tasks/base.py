@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dawnbench.downloads import Download
+from dawnbench.data.downloads import Download
 from dawnbench.errors import UserError
 
 
@@ -52,6 +52,13 @@ class Validation:
         if isinstance(self.items, list):
             return [self.items[index] for index in indices]
         return self.items[list(indices)]
+
+    def first_of_passage(self, order: Sequence[int]) -> list[bool] | None:
+        """For items asked in this order, whether each is the first of its passage."""
+        if not self.passages:
+            return None
+        earliest = {self.passages[index]: index for index in reversed(order)}
+        return [earliest[self.passages[index]] == index for index in order]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Data sets and assets: downloading them, taking them from the user, and the cache."""

@@ -1,0 +1,139 @@
+"""Files that an entry declares, such as word vectors: fetched by the host, mounted read-only."""
+
+import json
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from dawnbench import console, paths
+from dawnbench.data import datasets, downloads
+from dawnbench.data.downloads import Download
+from dawnbench.errors import UserError, explain, unknown
+from dawnbench.files import checksum, read_json, write_text
+from dawnbench.results import Asset
+from dawnbench.tasks import Task
+
+
+@dataclass(frozen=True)
+class Declared:
+    """An asset that a config asks for: one that the task allows, or a pinned URL."""
+
+    name: str
+    download: Download
+    allowed: bool
+
+    @property
+    def pointer(self) -> Path:
+        """A file that says which copy is in use, once there is one."""
+        return paths.cache("assets") / f"{self.download.path.parent.name}-{self.name}.json"
+
+
+@dataclass(frozen=True)
+class Held:
+    path: Path
+    record: Asset
+
+
+def allowed(task: Task) -> dict[str, Declared]:
+    return {
+        name: Declared(name, download, allowed=True)
+        for download in task.rules.assets
+        for name in download.members or [download.file]
+    }
+
+
+def declared(config: dict[str, Any], task: Task) -> dict[str, Declared]:
+    """The `assets` block of an entry's config."""
+    block = config.get("assets") or {}
+    if not isinstance(block, dict) or not all(re.fullmatch(r"\w[\w-]*", str(k)) for k in block):
+        raise UserError("`assets` in config.yaml must hold lines of `key: file`, with plain keys.")
+    return {str(key): _declare(key, value, task) for key, value in block.items()}
+
+
+def _declare(key: str, value: Any, task: Task) -> Declared:
+    if isinstance(value, str) and (known := allowed(task)):
+        if value not in known:
+            raise unknown(f"{task.name} asset", value, known)
+        return known[value]
+    if not isinstance(value, dict) or set(value) != {"url", "sha256"}:
+        raise UserError(f"The asset '{key}' needs `url` and `sha256`, and nothing else.")
+    url = str(value["url"])
+    try:
+        name = Path(urlsplit(url).path).name
+        download = Download(file=name, urls=[url], checksums=[f"sha256:{value['sha256']}"])
+    except ValidationError as error:
+        raise UserError(f"The asset '{key}' is wrong. {explain(error)}.") from None
+    return Declared(name, download, allowed=False)
+
+
+def held(asset: Declared) -> Held | None:
+    if not asset.pointer.exists():
+        return None
+    record = Asset.model_validate(read_json(asset.pointer))
+    path = paths.cache("assets") / record.sha256 / asset.name
+    return Held(path, record) if path.exists() else None
+
+
+def obtain(asset: Declared, task: Task) -> Held:
+    if have := held(asset):
+        return have
+    command = datasets.supply_command(task) + ("" if asset.allowed else " --entry ENTRY")
+    return _take(asset, downloads.fetch(asset.download, command))
+
+
+def supply(asset: Declared, found: dict[str, Path]) -> Held | None:
+    """Take an asset from the user's files: the published download, or else the file itself."""
+    source = found.get(asset.download.file) or found.get(asset.name)
+    return _take(asset, source) if source else None
+
+
+def stand_in(asset: Declared, task: Task) -> Held:
+    """The asset for a smoke run. Only the task's own can be made up."""
+    if not asset.allowed:
+        return obtain(asset, task)
+    return _store(asset, lambda path: task.stand_in(asset.name, path), official=False)
+
+
+def _take(asset: Declared, source: Path) -> Held:
+    published = source.name == asset.download.file and asset.download.matches(source)
+    if not (published or asset.allowed):
+        raise UserError(f"{source} does not have the sha256 that the entry's config gives for it.")
+
+    def copy(path: Path) -> None:
+        if source.name == asset.name:
+            shutil.copyfile(source, path)
+            return
+        with zipfile.ZipFile(source) as archive:
+            members = [name for name in archive.namelist() if Path(name).name == asset.name]
+            if not members:
+                raise UserError(f"{source} does not hold {asset.name}.")
+            with archive.open(members[0]) as member, path.open("wb") as file:
+                shutil.copyfileobj(member, file)
+
+    try:
+        with console.activity(f"Preparing {asset.name}"):
+            stored = _store(asset, copy, official=published and asset.allowed)
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise UserError(f"{source} is cut off or not a zip file. Download it again.") from None
+    write_text(asset.pointer, json.dumps(stored.record.model_dump()))
+    return stored
+
+
+def _store(asset: Declared, write: Callable[[Path], None], official: bool) -> Held:
+    """Keep a file under its checksum, so that supplying another never disturbs a run."""
+    with TemporaryDirectory(dir=paths.cache("assets"), prefix=".draft-") as drafts:
+        write(draft := Path(drafts, asset.name))
+        record = Asset(name=asset.name, sha256=checksum(draft), official=official)
+        path = paths.cache("assets", record.sha256) / asset.name
+        if not path.exists():
+            draft.replace(path)
+    return Held(path, record)

@@ -1,0 +1,51 @@
+"""`dawnbench data`: put a task's data and assets into the cache, and report what is there."""
+
+from pathlib import Path
+from typing import Any
+
+from dawnbench import config, entries, tasks
+from dawnbench.data import assets, datasets
+from dawnbench.errors import UserError
+
+
+def supply(task_name: str, source: Path | None, entry_name: str | None) -> dict[str, Any]:
+    task = tasks.find(task_name)
+    own = {}
+    if entry_name:
+        values = config.entry_config(entries.find(entry_name), config.Overrides(), smoke=False)
+        own = assets.declared(values, task)
+    wanted = [*assets.allowed(task).values(), *(a for a in own.values() if not a.allowed)]
+    data_files = [name for layout in datasets.layouts(task) for name in layout]
+    if source is None or not data_files:
+        datasets.obtain(task)
+    if source is None:
+        for asset in own.values():
+            assets.obtain(asset, task)
+    elif names := data_files + [name for a in wanted for name in (a.download.file, a.name)]:
+        if not (found := datasets.search(source, names)):
+            looked_for = ", ".join(dict.fromkeys(names))
+            raise UserError(f"{source} holds no file of {task.name}. Looked for: {looked_for}.")
+        datasets.supply(task, found)
+        for asset in wanted:
+            assets.supply(asset, found)
+    dataset = datasets.prepared(task)
+    return {
+        "task": task.name,
+        "folder": str(dataset.folder) if dataset else None,
+        "fingerprint": dataset.fingerprint if dataset else None,
+        "official": bool(dataset and dataset.official),
+        "assets": [held.record.model_dump() for held in map(assets.held, wanted) if held],
+    }
+
+
+def as_text(report: dict[str, Any]) -> str:
+    def standing(official: bool) -> str:
+        return "official" if official else "not known to be official, so runs will be unranked"
+
+    if report["folder"]:
+        lines = [f"{report['task']}: {standing(report['official'])}"]
+        lines += (f"  {key:<13}{report[key]}" for key in ("fingerprint", "folder"))
+    else:
+        lines = [f"{report['task']}: no data yet; a run will download it"]
+    lines += (f"{asset['name']}: {standing(asset['official'])}" for asset in report["assets"])
+    return "\n".join(lines)

@@ -1,0 +1,34 @@
+"""The machine as a result describes it: what it is, never whose it is."""
+
+import platform
+import re
+from pathlib import Path
+
+import psutil
+
+from dawnbench.machine import gpus
+from dawnbench.results import Gpu, System
+
+
+def describe(used: list[gpus.Card]) -> System:
+    cards = gpus.installed()
+    return System(
+        cpu=_cpu(),
+        cores=cores(),
+        memory_bytes=psutil.virtual_memory().total,
+        os=f"{platform.system()} {platform.release().partition('-')[0]} {platform.machine()}",
+        gpus=[Gpu(name=c.name, memory_bytes=c.memory_bytes, used=c in used) for c in cards],
+        driver=cards[0].driver if cards else None,
+        device="cuda" if used else "cpu",
+    )
+
+
+def cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if psutil.LINUX else psutil.cpu_count() or 1
+
+
+def _cpu() -> str:
+    listing = Path("/proc/cpuinfo").read_text(encoding="utf-8") if psutil.LINUX else ""
+    model = re.search(r"^model name\s*: (.+)", listing, re.MULTILINE)
+    return model[1] if model else platform.machine()

@@ -1,0 +1,97 @@
+"""`dawnbench doctor`: small independent checks of the machine, each with its fix."""
+
+import importlib.util
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from dawnbench import config, paths
+from dawnbench.errors import UserError
+from dawnbench.machine import gpus, monitor
+from dawnbench.runtimes.docker import Docker
+from dawnbench.runtimes.engine import Unusable
+
+ENOUGH_DISK_GIB = {"cache": 10, "results": 2, "images": 25}
+NVIDIA_VENDOR = "0x10de"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    level: Literal["ok", "warning", "error"]
+    """A warning limits what can be run or ranked; an error stops the default runs."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.level:<8}{self.check:<16}{self.message}"
+
+
+def examine() -> list[Finding]:
+    try:
+        cards = gpus.installed()
+        of_gpus = list(_gpus(cards))
+    except UserError as error:
+        cards, of_gpus = [], [Finding("GPU", "error", str(error))]
+    disks = [
+        _disk("cache", paths.cache(), "set DAWNBENCH_HOME"),
+        _disk("results", Path(), "set output="),
+    ]
+    return [_venv(), *disks, *of_gpus, *_docker(cards[:1])]
+
+
+def _venv() -> Finding:
+    if importlib.util.find_spec("ensurepip"):
+        return Finding("venv", "ok", "virtual environments can be made")
+    return Finding("venv", "warning", "local runs need `sudo apt-get install python3-venv`")
+
+
+def _disk(name: str, folder: Path, fix: str) -> Finding:
+    free = shutil.disk_usage(folder).free / 2**30
+    if free >= ENOUGH_DISK_GIB[name]:
+        return Finding(f"disk: {name}", "ok", f"{free:.0f} GiB free in {folder.resolve()}")
+    message = f"{free:.1f} GiB free in {folder.resolve()}; allow {ENOUGH_DISK_GIB[name]}, or {fix}"
+    return Finding(f"disk: {name}", "warning", message)
+
+
+def _gpus(cards: list[gpus.Card]) -> Iterator[Finding]:
+    if not cards:
+        vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
+        if any(vendor.read_text().strip() == NVIDIA_VENDOR for vendor in vendors):
+            fix = "Install one (on Ubuntu: `sudo ubuntu-drivers install`) and reboot."
+            yield Finding("GPU", "error", f"an NVIDIA card has no working driver. {fix}")
+        else:
+            yield Finding("GPU", "ok", "none, so entries run on the CPU")
+        return
+    yield Finding("GPU", "ok", f"{len(cards)} x {cards[0].name}, driver {cards[0].driver}")
+    for framework in ("pytorch", "tensorflow"):
+        try:
+            yield Finding(framework, "ok", f"the driver suits {gpus.flavour(framework, cards)}")
+        except UserError as error:
+            yield Finding(framework, "error", str(error))
+    if busy := monitor.processes_on(cards):
+        message = f"{len(busy)} other processes are on it. `nvidia-smi` lists them; end them."
+        yield Finding("GPU in use", "warning", message)
+
+
+def _docker(cards: list[gpus.Card]) -> Iterator[Finding]:
+    settings = config.settings(config.Overrides())
+    try:
+        docker = Docker(settings, [])
+        docker.probe(settings, [])
+    except Unusable as reason:
+        yield Finding("Docker", "warning", f"{reason.problem}, so runs are unranked. {reason.fix}")
+        return
+    yield Finding("Docker", "ok", f"engine {docker.version} runs containers of {docker.os_name}")
+    if (images := Path(docker.info["DockerRootDir"])).exists():
+        yield _disk("images", images, "run `docker image prune --all`")
+    if not docker.info.get("MemoryLimit"):
+        fix = "Enable the memory cgroup; for rootless Docker, delegate it to your user."
+        yield Finding("limits", "warning", f"the engine cannot limit memory. {fix}")
+    if cards:
+        try:
+            docker.probe(settings, cards)
+            yield Finding("GPU in Docker", "ok", "the container toolkit hands the GPU over")
+        except UserError as error:
+            yield Finding("GPU in Docker", "error", str(error))

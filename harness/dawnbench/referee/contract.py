@@ -1,0 +1,123 @@
+"""The contract, in the order in which it happens."""
+
+import json
+import shutil
+import threading
+from contextlib import suppress
+
+from dawnbench import console, interrupts, paths
+from dawnbench.errors import EntryError, UserError
+from dawnbench.files import digest
+from dawnbench.referee import checkpoints, inference, scoring, training
+from dawnbench.referee import run as runs
+from dawnbench.referee.run import Run
+
+SMOKE_PASS_SECONDS = 30
+SCORING_AFTER_CTRL_C_SECONDS = 10
+
+
+def referee(run: Run) -> None:
+    """Take a run to its end. Whatever happens, its result says so."""
+    result = run.result
+    try:
+        if run.plan.entry.trains:
+            _train_and_score(run)
+            served = len(run.curve) - 1 if run.counting is None else run.counting
+            inference.measure(run, run.checkpoint(served))
+            reached = run.counting is not None
+            for index in set(range(len(run.curve) - 1)) - {served}:
+                shutil.rmtree(run.checkpoint(index))
+        else:
+            inference.measure(run, None)
+            reached = bool(result.inference and result.inference.meets_target)
+        result.status = "reached" if reached else "missed"
+    except KeyboardInterrupt:
+        result.status, result.error = "interrupted", "Interrupted by Ctrl-C or a signal"
+    except EntryError as error:
+        result.status, result.error = "failed", runs.without_paths(str(error))
+    except Exception as error:
+        result.status, result.error = "failed", runs.without_paths(str(error))
+        raise
+    finally:
+        with interrupts.deferred():
+            run.save()
+
+
+def _train_and_score(run: Run) -> None:
+    if run.plan.earlier:
+        _take_earlier_checkpoints(run)
+        scoring.score(run)
+        return
+    _smoke_pass(run)
+    try:
+        if run.plan.watched:
+            scoring.beside(run, training.train)
+            return
+        training.train(run)
+    except (EntryError, UserError):
+        _score_what_was_finished(run)
+        raise
+    except KeyboardInterrupt:
+        console.say("Interrupted. Scoring the finished checkpoints; Ctrl-C again skips that.")
+        with interrupts.after(SCORING_AFTER_CTRL_C_SECONDS):
+            _score_what_was_finished(run)
+        raise
+    scoring.score(run)
+
+
+def _score_what_was_finished(run: Run) -> None:
+    """After a fault in training, which remains the one to report."""
+    tail = run.log_tail
+    try:
+        run.save()
+        with suppress(EntryError, UserError):
+            scoring.score(run)
+    finally:
+        run.log_tail = tail
+
+
+def _smoke_pass(run: Run) -> None:
+    """Train on made-up data until the first checkpoint and load that, once for each version."""
+    plan, settings = run.plan, run.plan.settings
+    version = (
+        plan.entry.source_hash,
+        run.environment.identity,
+        plan.device,
+        json.dumps(plan.config),
+    )
+    passed = paths.cache("smoke-passes") / digest(*version)[:32]
+    if not settings.smoke_first or settings.smoke or settings.debug or passed.exists():
+        return
+    with checkpoints.scratch_folder() as folder:
+        smoke_plan = plan.as_smoke(min(plan.time_limit, SMOKE_PASS_SECONDS))
+        smoke = runs.create(smoke_plan, run.environment, folder, run.result.model_copy(deep=True))
+        smoke.rehearsal = run
+        enough = threading.Event()
+        try:
+            try:
+                training.train(smoke, lambda _: enough.set(), enough)
+            except EntryError:
+                if smoke.training.setup_seconds is None:
+                    raise
+                # Perhaps only the made-up data does not suit it: the real training will tell.
+                console.say("The smoke pass got no checkpoint, so `load` is untried.")
+            scoring.score(smoke)
+        except EntryError as error:
+            run.log_tail = smoke.log_tail
+            raise EntryError(f"{error} (in the smoke pass; smoke_first=false skips it)") from None
+    passed.touch()
+
+
+def _take_earlier_checkpoints(run: Run) -> None:
+    """For `checkpoint=`: the checkpoints that an earlier run kept, with the times it gave them."""
+    earlier, folder = run.plan.earlier, run.plan.settings.checkpoint
+    assert earlier and earlier.training and folder
+    run.training.setup_seconds = earlier.training.setup_seconds
+    run.training.wall_seconds = earlier.training.wall_seconds
+    copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
+    for index, point in enumerate(earlier.training.curve):
+        if (kept := runs.checkpoint_folder(folder, index)).exists():
+            copier.copy(kept, run.checkpoint(len(run.curve)))
+            run.curve.append(point.model_copy(update={"quality": None}))
+    if not run.curve:
+        raise UserError(f"{folder} has no finished checkpoint.")

@@ -1,0 +1,68 @@
+"""The inference phase: every validation item once, alone, timed and scored by the host."""
+
+import time
+from pathlib import Path
+from statistics import fmean
+
+from dawnbench import console, figures
+from dawnbench.data import datasets
+from dawnbench.referee import serving
+from dawnbench.referee.run import Run
+from dawnbench.referee.serving import Server
+from dawnbench.results import ROUND_TRIPS, Inference, RoundTrips
+
+FLOOR_TRIPS = 1000
+WARM_UP_ITEMS = 50
+WARM_UP_SECONDS = 10
+
+
+def measure(run: Run, checkpoint: Path | None) -> None:
+    task, validation = run.plan.task, run.dataset.validation
+    made_up = datasets.smoke(task).validation
+    samples = [made_up.batch([index]) for index in range(len(made_up.ids))]
+    order = serving.shuffled(len(validation.ids))
+    predictions, nanoseconds = [], []
+    with (
+        console.activity(
+            "Timing inference", len(order), live=not run.plan.settings.debug
+        ) as activity,
+        serving.server(run, "inference") as server,
+    ):
+        floor = [server.round_trip(samples[0])[1] for _ in range(FLOOR_TRIPS)]
+        server.session.doing = "loading for inference"
+        load_seconds = server.load(checkpoint)
+        server.session.doing = "answering single items"
+        _warm_up(server, samples)
+        for done, index in enumerate(order):
+            (prediction,), taken = server.ask(validation.batch([index]))
+            predictions.append(prediction)
+            nanoseconds.append(taken)
+            activity.update(done)
+
+    trips = RoundTrips(
+        ids=[validation.ids[index] for index in order],
+        predictions=predictions,
+        nanoseconds=nanoseconds,
+        first=validation.first_of_passage(order),
+    )
+    run.store(ROUND_TRIPS, trips.model_dump())
+
+    quality = task.quality(predictions, [validation.truths[index] for index in order])
+    latency = figures.latency(trips.nanoseconds, trips.first)
+    run.result.inference = Inference(
+        quality=quality,
+        meets_target=quality >= run.plan.target,
+        items=len(order),
+        latency_ms=latency,
+        floor_ms=fmean(floor) / 1e6,
+        cost_usd_per_10k=figures.cost_per_10k(latency.mean, run.plan.price),
+        load_seconds=load_seconds,
+    )
+
+
+def _warm_up(server: Server, samples: list[object]) -> None:
+    enough = time.monotonic() + WARM_UP_SECONDS
+    for count, sample in enumerate(samples[:WARM_UP_ITEMS], 1):
+        server.ask(sample)
+        if count >= 3 and time.monotonic() > enough:
+            return

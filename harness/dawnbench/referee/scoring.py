@@ -1,0 +1,80 @@
+"""The scoring phase: each checkpoint answers the validation items, and the host marks them."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from dawnbench import console
+from dawnbench.referee import serving
+from dawnbench.referee.run import Run
+from dawnbench.referee.serving import Server
+from dawnbench.referee.session import Stopped
+from dawnbench.results import PREDICTIONS
+
+
+def score(run: Run) -> None:
+    """Score, in order, the checkpoints that have no quality yet."""
+    if waiting := [index for index, point in enumerate(run.curve) if point.quality is None]:
+        with serving.server(run, "scoring") as server:
+            for index in waiting:
+                _score(run, server, index)
+
+
+def beside(run: Run, train: Callable[[Run, Callable[[int], None], threading.Event], None]) -> None:
+    """Score while `train` runs, and stop it at the target."""
+    taken: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+    stop = threading.Event()
+
+    def watch(indices: Iterable[int]) -> None:
+        try:
+            with suppress(Stopped), serving.server(run, "scoring", stop) as server:
+                for index in indices:
+                    _score(run, server, index)
+                    if run.counting is not None:
+                        return
+        finally:
+            stop.set()
+
+    with ThreadPoolExecutor(1) as pool:
+        watcher = pool.submit(watch, iter(taken.get, None))
+        try:
+            train(run, taken.put, stop)
+            taken.put(None)
+            watcher.result()
+        finally:
+            stop.set()
+            taken.put(None)
+
+
+def _score(run: Run, server: Server, index: int) -> None:
+    task, validation, point = run.plan.task, run.dataset.validation, run.curve[index]
+    server.session.doing = f"loading checkpoint {index + 1}"
+    seconds = server.load(run.checkpoint(index))
+    run.training.load_seconds = max(run.training.load_seconds or 0, seconds)
+
+    server.session.doing = f"answering with checkpoint {index + 1}"
+    order = serving.shuffled(len(validation.ids))
+    predictions: list[Any] = [None] * len(order)
+    title = "Smoke pass: scoring" if run.rehearsal else f"Scoring checkpoint {index + 1}"
+    with console.activity(
+        title, len(order), live=not run.plan.settings.debug, quiet=True
+    ) as activity:
+        for done in range(0, len(order), task.rules.batch_size):
+            activity.update(done)
+            batch = order[done : done + task.rules.batch_size]
+            answers, _ = server.ask(validation.batch(batch))
+            for position, answer in zip(batch, answers, strict=True):
+                predictions[position] = answer
+
+    point.quality = task.quality(predictions, validation.truths)
+    if run.counting in (None, index):
+        run.store(PREDICTIONS, dict(zip(validation.ids, predictions, strict=True)))
+    run.save()
+    if not run.rehearsal:
+        console.say(
+            f"  checkpoint {index + 1:<3} epoch {point.epoch:<6.4g} {point.seconds:9.3f} s  "
+            f"{task.rules.metric} {point.quality:.4f}"
+        )

@@ -1,0 +1,78 @@
+"""A process that loads checkpoints and answers items: what scoring and inference share."""
+
+import random
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dawnbench.entry import wire
+from dawnbench.errors import EntryError
+from dawnbench.referee.run import Run
+from dawnbench.referee.session import Session
+
+
+class Server:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._task = session.run.plan.task
+        self._shelf = session.mount("saved")
+        self._loads = 0
+        session.launch([self._shelf], "load_seconds")
+
+    def load(self, checkpoint: Path | None) -> float:
+        """Reveal one checkpoint in place of the last, have it loaded, and give the seconds."""
+        session = self.session
+        shutil.rmtree(self._shelf.path / str(self._loads), ignore_errors=True)
+        self._loads += 1
+        folder = self._shelf.path / str(self._loads)
+        if checkpoint:
+            shutil.copytree(checkpoint, folder)
+        else:
+            folder.mkdir()
+        session.allow("load_seconds")
+        began = time.monotonic()
+        where = f"{session.run.environment.locate(self._shelf)}/{folder.name}"
+        session.send({"op": "load", "folder": where})
+        session.expect("loaded")
+        return time.monotonic() - began
+
+    def ask(self, items: Any) -> tuple[list[Any], int]:
+        """One checked prediction per item, and the nanoseconds of the round trip."""
+        body, nanoseconds = self.round_trip(items)
+        answer = self.session.read(body)
+        if not isinstance(answer, list):
+            raise EntryError(f"returned {answer!r:.80}, not a list with one prediction per item")
+        if len(answer) != len(items):
+            raise EntryError(f"returned {len(answer)} predictions for {len(items)} items")
+        for position, prediction in enumerate(answer):
+            try:
+                answer[position] = self._task.check(prediction)
+            except ValueError as error:
+                shown = "NaN" if prediction != prediction else repr(prediction)
+                raise EntryError(f"returned the prediction {shown:.80}, which {error}") from None
+        return answer, nanoseconds
+
+    def round_trip(self, items: Any) -> tuple[bytearray, int]:
+        """The host's own encoding and decoding are outside the time."""
+        channel, encoded = self.session.channel, wire.encode_items(items)
+        self.session.allow("answer_seconds")
+        self.session.tick()
+        began = time.perf_counter_ns()
+        channel.send(encoded)
+        body = channel.receive()
+        return body, time.perf_counter_ns() - began
+
+
+@contextmanager
+def server(run: Run, role: str, stop: threading.Event | None = None) -> Iterator[Server]:
+    with Session(run, role, stop) as session:
+        yield Server(session)
+
+
+def shuffled(count: int) -> list[int]:
+    """An order that the entry, which knows the run's seed, cannot know."""
+    return random.Random().sample(range(count), count)

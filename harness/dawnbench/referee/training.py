@@ -1,0 +1,163 @@
+"""The training phase: the referee opens the data, holds the clock and stamps the checkpoints."""
+
+import json
+import math
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any, TextIO
+
+from dawnbench import console
+from dawnbench.errors import EntryError
+from dawnbench.machine.monitor import Monitor
+from dawnbench.referee import checkpoints
+from dawnbench.referee.run import Run
+from dawnbench.referee.session import Overdue, Session, Stopped
+from dawnbench.results import Point
+from dawnbench.runtimes import Mount
+
+
+def train(
+    run: Run,
+    on_checkpoint: Callable[[int], None] = lambda index: None,
+    stop: threading.Event | None = None,
+) -> None:
+    """Run the entry's `train` until it returns, the time limit passes or `stop` is set."""
+    output = Mount("output", run.folder / "output", writable=True)
+    output.path.mkdir()
+    try:
+        with suppress(Stopped), Session(run, "training", stop) as session:
+            _Clock(run, session, output, on_checkpoint).referee()
+    finally:
+        checkpoints.reclaim(output.path)
+
+
+class _Clock:
+    def __init__(
+        self, run: Run, session: Session, output: Mount, on_checkpoint: Callable[[int], None]
+    ) -> None:
+        self._run, self._session, self._output = run, session, output
+        self._on_checkpoint = on_checkpoint
+        self._copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
+        self._staging = session.mount("checkpoint", writable=True)
+        # The data is mounted under a folder that nobody may enter. Without capabilities not even
+        # root can, nor change the mode of a read-only mount: only the host opens this gate.
+        self._gate = session.mount("data")
+        self._data = Mount("data/train", run.dataset.train)
+        (self._gate.path / "train").mkdir()
+        self._gate.path.chmod(0o000)
+        self._launched = time.monotonic()
+        self._started: float | None = None
+        self._logged_bytes = 0
+        self._values: dict[str, float] = {}
+
+    def referee(self) -> None:
+        run, session = self._run, self._session
+        title = "Smoke pass: training" if run.rehearsal else "Training"
+        with ExitStack() as stack:
+            live = not run.plan.settings.debug
+            self._activity = stack.enter_context(console.activity(title, live=live))
+            session.on_tick = self._show
+            journal = stack.enter_context(run.log_path("log.jsonl").open("a", buffering=1))
+            session.launch([self._gate, self._data, self._staging, self._output], "setup_seconds")
+            self._monitor = Monitor(session.process.pid, run.plan.cards, run.result.system)
+            stack.callback(self._end)
+            session.doing = "setting up"
+            session.send(
+                {
+                    "op": "train",
+                    "seed": run.result.entry.seed,
+                    "time_limit": run.plan.time_limit,
+                    "output": run.environment.locate(self._output),
+                    "staging": run.environment.locate(self._staging),
+                }
+            )
+            try:
+                while self._handle(session.receive(), journal):
+                    session.tick()
+            except Overdue:
+                if not run.curve:
+                    raise
+                console.say(f"time_limit={run.plan.time_limit:g} has passed: training is ended.")
+                return
+        if not run.curve:
+            raise EntryError("returned from train without taking a checkpoint")
+        session.finish()
+
+    def _handle(self, message: Any, journal: TextIO) -> bool:
+        """Act on one message; False once `train` has returned."""
+        match message:
+            case {"op": "log", "values": dict(values)}:
+                self._log(values, journal)
+            case {"op": "start"} if self._started is None:
+                self._start()
+            case {"op": "checkpoint", "folder": int(number), "epoch": float(epoch)}:
+                self._stamp(number, epoch)
+            case {"op": "done"}:
+                return False
+            case _:
+                raise EntryError(f"sent {message!r:.80}, which the contract does not allow here")
+        return True
+
+    def _seconds(self) -> float | None:
+        return None if self._started is None else time.monotonic() - self._started
+
+    def _start(self) -> None:
+        run, session = self._run, self._session
+        self._monitor.start()
+        self._started = time.monotonic()
+        self._gate.path.chmod(0o555)
+        session.send({"data": run.environment.locate(self._data)})
+        limit = run.plan.time_limit
+        overdue = f"hung or was too slow: it had no checkpoint when time_limit={limit:g} passed"
+        session.set_deadline(self._started + limit, overdue)
+        session.doing = "training"
+        run.training.setup_seconds = self._started - self._launched
+
+    def _stamp(self, number: int, epoch: float) -> None:
+        run = self._run
+        if self._started is None:
+            raise EntryError("took a checkpoint before run.start()")
+        if not 0 <= epoch < math.inf:
+            raise EntryError(f"gave {epoch} as a checkpoint's epoch")
+        index = len(run.curve)
+        self._copier.copy(self._staging.path / str(number), run.checkpoint(index))
+        seconds = time.monotonic() - self._started
+        if seconds > run.plan.time_limit:
+            shutil.rmtree(run.checkpoint(index))
+            return  # the next tick ends the training
+        run.curve.append(Point(epoch=epoch, seconds=seconds))
+        try:
+            self._session.send({})
+        finally:
+            run.curve[index].energy_joules = self._monitor.energy.joules()
+            run.save()
+            self._on_checkpoint(index)
+
+    def _log(self, values: dict[str, Any], journal: TextIO) -> None:
+        if not all(type(value) is float for value in values.values()):
+            raise EntryError("logged something other than numbers")
+        finite = {name: value if math.isfinite(value) else None for name, value in values.items()}
+        self._logged_bytes += journal.write(
+            json.dumps(finite | {"seconds": self._seconds()}) + "\n"
+        )
+        if self._logged_bytes > (limit := self._run.plan.settings.limits.log_mib) * 2**20:
+            raise EntryError(f"logged over limits.log_mib={limit:g}")
+        self._values = values
+
+    def _show(self) -> None:
+        if not self._activity.due:
+            return
+        if (seconds := self._seconds()) is None:
+            self._activity.update(note="setting up")
+            return
+        logged = " ".join(f"{name}={value:.6g}" for name, value in self._values.items())
+        self._activity.update(
+            note=f"{seconds:.0f} s, {len(self._run.curve)} checkpoints {logged:.200}"
+        )
+
+    def _end(self) -> None:
+        self._run.training.wall_seconds = self._seconds()
+        self._monitor.finish()

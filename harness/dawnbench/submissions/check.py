@@ -1,0 +1,154 @@
+"""`dawnbench check`: all that a pull request must pass, with every problem listed at once."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dawnbench import benchmark, config, entries, plan, results, tasks
+from dawnbench.data import assets
+from dawnbench.entries import Entry
+from dawnbench.errors import EntryError, UserError
+from dawnbench.results import PREDICTIONS, ROUND_TRIPS
+from dawnbench.submissions import pinning, verify
+
+REQUIRED = {
+    "entry.py": "Add it, with the functions `train` and `load`.",
+    "config.yaml": "Add it, with a line such as `task: cifar10`.",
+    "Dockerfile": "Add it, with the lines `ARG BASE=dawnbench-plain` and `FROM ${BASE}`.",
+    "requirements.txt": "Add it, empty if the base image has all that the entry needs.",
+    "README.md": "Add it, with the entry's command, recipe and sources.",
+}
+PUBLISHED = {"result.json", "set.json", "source", "pins", f"{PREDICTIONS}.gz", f"{ROUND_TRIPS}.gz"}
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    problem: str
+    remedy: str
+
+
+@dataclass
+class Report:
+    entry: str
+    problems: list[Problem] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    machine_error: str | None = None
+    """Why this machine could not make the smoke run."""
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.problems else 2 if self.machine_error else 0
+
+    def __str__(self) -> str:
+        lines = [f"{p.file}: {p.problem}\n    {p.remedy}" for p in self.problems]
+        lines += (f"not checked: {what}" for what in self.unchecked)
+        if self.machine_error:
+            lines.append(f"The build and the smoke run were not made. {self.machine_error}")
+        outcome = ("passes", f"fails; problems: {len(self.problems)}", "is not fully checked")
+        return "\n".join([*lines, f"{self.entry} {outcome[self.exit_status]}"])
+
+
+def check(name: str, overrides: Sequence[str]) -> Report:
+    folder = entries.locate(name)
+    report = Report(folder.name, list(_layout(folder)))
+    try:
+        entry = entries.read(folder)
+    except UserError as error:
+        report.problems.append(Problem(".", str(error), "The other checks wait for this one."))
+    else:
+        report.problems += _pins(entry)
+        in_the_way = [*_dockerfile(entry), *_config(entry)]
+        report.problems += in_the_way
+        if in_the_way or not entry.files.keys() >= {"entry.py", "config.yaml"}:
+            report.problems += _syntax(entry)
+            report.unchecked.append("the build and the smoke run, until the above is mended")
+        else:
+            _smoke_run(entry, overrides, report)
+    if (folder / "results").is_dir():
+        _submitted(folder, report)
+    return report
+
+
+def _layout(folder: Path) -> Iterator[Problem]:
+    if not re.fullmatch(entries.NAME, folder.name):
+        yield Problem(".", f"'{folder.name}' is no name for an entry", entries.NAME_RULE)
+    for name, remedy in REQUIRED.items():
+        if not (folder / name).is_file():
+            yield Problem(name, "it is missing", remedy)
+
+
+def _pins(entry: Entry) -> Iterator[Problem]:
+    for number, line in pinning.loose_requirements(entry.text("requirements.txt")):
+        remedy = "Write name==version. Anything else belongs in the Dockerfile."
+        yield Problem(f"requirements.txt:{number}", f"'{line}' is not pinned", remedy)
+    for number, image in pinning.loose_images(entry.text("Dockerfile")):
+        remedy = "Give it a version or a digest."
+        yield Problem(f"Dockerfile:{number}", f"the image '{image}' is not pinned", remedy)
+
+
+def _dockerfile(entry: Entry) -> Iterator[Problem]:
+    try:
+        _ = entry.framework
+    except UserError as error:
+        yield Problem("Dockerfile", str(error), "Mend the line `ARG BASE=`.")
+
+
+def _config(entry: Entry) -> Iterator[Problem]:
+    try:
+        for smoke in (False, True) if "config.yaml" in entry.files else ():
+            values = config.entry_config(entry, config.Overrides(), smoke)
+            assets.declared(values, tasks.find(values["task"]))
+    except UserError as error:
+        yield Problem("config.yaml", str(error), "docs/entries.md describes the config.")
+
+
+def _syntax(entry: Entry) -> Iterator[Problem]:
+    """What the smoke run would have found first."""
+    for name in (name for name in entry.files if name.endswith(".py")):
+        try:
+            ast.parse(entry.text(name))
+        except SyntaxError as error:
+            yield Problem(f"{name}:{error.lineno}", error.msg, "Mend the syntax.")
+
+
+def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
+    again = "`make entry ENTRY=... SMOKE=1` repeats it and keeps the logs."
+    try:
+        with TemporaryDirectory() as output:
+            arguments = [*overrides, "smoke=true", "runs=1", f"output={output}"]
+            smoke = plan.make(entry, arguments, may_fall_back=False)
+            outcome = benchmark.execute(smoke, kept=False)
+    except UserError as error:
+        report.machine_error = str(error)
+        return
+    except EntryError as error:
+        file = "requirements.txt" if str(error).startswith("Installing") else "Dockerfile"
+        report.problems.append(Problem(file, str(error), "Mend it so that the image builds."))
+        return
+    (result,) = outcome.results
+    if result.status == "interrupted":
+        raise KeyboardInterrupt
+    if result.status == "failed":
+        report.problems.append(Problem("entry.py", f"the smoke run failed: {result.error}", again))
+    if not result.entry.base_image:
+        report.unchecked.append("indirect requirements, which needs Docker and one of our bases")
+    elif missing := pinning.unlisted(entry, result.entry.packages):
+        problem = "packages were installed that it does not pin"
+        report.problems.append(Problem("requirements.txt", problem, f"Add: {' '.join(missing)}"))
+
+
+def _submitted(folder: Path, report: Report) -> None:
+    remedy = "Remove the run's folder, and copy it in again with `make submit RESULT=...`."
+    for verdict in verify.verify(folder / "results"):
+        file = str(Path(verdict.file).relative_to(folder))
+        report.problems += (Problem(file, problem, remedy) for problem in verdict.problems)
+        report.unchecked += (f"{file}: {what}" for what in verdict.unchecked)
+    for path in results.search(folder / "results"):
+        for stray in sorted(p for p in path.parent.iterdir() if p.name not in PUBLISHED):
+            if not stray.name.startswith("."):
+                file = str(stray.relative_to(folder))
+                report.problems.append(Problem(file, "it is not for publishing", remedy))

@@ -1,0 +1,40 @@
+"""`dawnbench new`: write an entry that runs at once, from the files in templates/."""
+
+import math
+import re
+from pathlib import Path
+from string import Template
+
+from dawnbench import entries, paths, tasks
+from dawnbench.errors import UserError, unknown
+from dawnbench.files import new_folder
+from dawnbench.tasks.images import ImageTask
+from dawnbench.tasks.squad import Squad
+
+BASES = {"numpy": "plain", "pytorch": "pytorch", "tensorflow": "tensorflow"}
+
+
+def new(name: str, task_name: str, framework: str) -> Path:
+    """A bare name goes in the checkout's entries/; a path is taken as it is."""
+    if (framework := framework.lower()) not in BASES:
+        raise unknown("framework", framework, BASES)
+    task = tasks.find(task_name)
+    folder = paths.ENTRIES / name if "/" not in name and paths.IN_CHECKOUT else Path(name)
+    if not re.fullmatch(entries.NAME, folder.name):
+        raise UserError(f"'{folder.name}' is no name for an entry. {entries.NAME_RULE}")
+    if folder.exists():
+        raise UserError(f"{folder} exists. Choose another name, or remove it.")
+    if isinstance(task, ImageTask):
+        items, features, classes = "images", math.prod(task.shape), task.classes
+    elif isinstance(task, Squad):
+        items, features, classes = "questions", 8, 2
+    else:
+        raise UserError(f"There is no template for {task.name}. Copy one of its entries.")
+    values = {"name": folder.name, "task": task.name, "framework": framework}
+    values |= {"base": BASES[framework], "features": str(features), "classes": str(classes)}
+    with new_folder(folder.expanduser()) as draft:
+        for part in ("every", items, framework):
+            for template in (paths.TEMPLATES / part).glob("*[!_]"):
+                text = Template(template.read_text(encoding="utf-8")).safe_substitute(values)
+                (draft / template.name).write_text(text, encoding="utf-8")
+    return folder

@@ -1,0 +1,49 @@
+"""Whether an entry's requirements and Dockerfile will install the same thing next year."""
+
+import re
+from collections.abc import Iterator
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from dawnbench.entries import Entry
+
+COME_WITH_PYTHON = {"python", "pip", "setuptools", "wheel"}
+
+
+def loose_requirements(text: str) -> Iterator[tuple[int, str]]:
+    """The numbered lines that do not name exactly one version."""
+    for number, raw in enumerate(text.splitlines(), 1):
+        line = re.sub(r"(^|\s)#.*|--hash[= ]\S+|\\$", "", raw).strip()
+        if line and not _is_pinned(line):
+            yield number, line
+
+
+def _is_pinned(line: str) -> bool:
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:
+        return False
+    if requirement.url:
+        return bool(re.search(r"@[0-9a-f]{40}\b|#sha256=[0-9a-f]{64}", requirement.url))
+    return any(s.operator in ("==", "===") and "*" not in s.version for s in requirement.specifier)
+
+
+def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
+    """The numbered FROM lines whose image has neither a version nor a digest."""
+    stages = {"scratch", "${base}", "$base"}
+    for number, line in enumerate(dockerfile.lower().splitlines(), 1):
+        if named := re.match(r"\s*from\s+(?:--\S+\s+)*(\S+)(?:\s+as\s+(\S+))?", line):
+            image = named[1]
+            if image not in stages and not re.search(r":(?!latest$)[\w.-]+$", image):
+                yield number, image
+            stages.add(named[2])
+
+
+def unlisted(entry: Entry, installed: dict[str, str]) -> list[str]:
+    """Pins for the installed packages that came in only as somebody's dependency."""
+    texts = [entry.text("requirements.txt"), *(pins.decode() for pins in entry.pins.values())]
+    named = [name for text in texts for name in re.findall(r"^\s*([\w.-]+)", text, re.MULTILINE)]
+    named += re.findall(r"([\w.-]+)(?:\[[^]]*\])?==", entry.text("Dockerfile"))
+    known = COME_WITH_PYTHON | set(map(canonicalize_name, named))
+    return [f"{name}=={v}" for name, v in installed.items() if canonicalize_name(name) not in known]

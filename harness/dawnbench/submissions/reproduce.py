@@ -1,0 +1,32 @@
+"""`dawnbench reproduce`: run a result's own snapshot, pins and config again."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dawnbench import benchmark, plan
+from dawnbench.errors import UserError
+from dawnbench.submissions import compare, stored, verify
+
+
+def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison, benchmark.Outcome]:
+    """A single run is repeated with its seed; a set, with as many new seeds."""
+    named = stored.read(path)
+    run, result = named.runs[0], named.runs[0].result
+    if result.self_reported:
+        raise UserError(f"{path} is self-reported: it has no source to run.")
+    if faults := list(verify.source(run)):
+        raise UserError("\n  ".join([f"{run.folder} does not hold what was run:", *faults]))
+    recorded = plan.repeating(result)
+    if result.conditions.time_limit:
+        recorded.append(f"time_limit={result.conditions.time_limit}")
+    if named.run_set:
+        recorded.append(f"runs={len(named.run_set.runs)}")
+    elif result.entry.seed is not None:
+        recorded.append(f"seed={result.entry.seed}")
+    if result.system.device == "cpu":
+        recorded.append("device=cpu")
+    original = named.with_its_set()
+    outcome = benchmark.execute(
+        plan.make(run.entry(), [*recorded, *overrides], may_fall_back=False)
+    )
+    return compare.compare(original, stored.read(outcome.path)), outcome

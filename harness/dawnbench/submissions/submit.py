@@ -1,0 +1,59 @@
+"""`dawnbench submit`: copy what may be published of a run, or of a set, into its entry."""
+
+import gzip
+from pathlib import Path
+
+from dawnbench import console, entries, results
+from dawnbench.errors import UserError
+from dawnbench.files import new_folder
+from dawnbench.results import PREDICTIONS, ROUND_TRIPS
+from dawnbench.submissions import stored, verify
+from dawnbench.submissions.stored import StoredRun
+
+
+def submit(path: Path, entry_name: str | None) -> list[Path]:
+    """The folders that now hold it. One run of a set brings the whole set."""
+    found = stored.read(path).with_its_set()
+    first = found.runs[0].result
+    if first.self_reported or first.conditions.smoke:
+        raise UserError(f"{path} is a smoke run or self-reported. Submit a real run of your own.")
+    if (status := (found.run_set or first).status) in ("failed", "interrupted"):
+        raise UserError(f"{path} has the status '{status}'. Submit a run that came to its end.")
+    if not entry_name and first.entry.name not in entries.names():
+        raise UserError(f"'{first.entry.name}' is not in entries/. Name its folder with --entry.")
+    entry = entries.find(entry_name or first.entry.name)
+    if entry.name != first.entry.name:
+        raise UserError(f"{path} is a run of '{first.entry.name}', not of '{entry.name}'.")
+    for run in found.runs:
+        if (verdict := verify.verify_run(run.folder / "result.json")).problems:
+            raise UserError(f"The run does not verify, so nothing was copied.\n{verdict}")
+
+    home = entry.folder / "results"
+    folders = [_copy(run, home / run.result.run_id) for run in found.runs]
+    if found.run_set:
+        folders.append(home / found.run_set.set_id)
+        folders[-1].mkdir(exist_ok=True)
+        results.write(found.run_set, folders[-1] / "set.json")
+    if entry.source_hash != first.entry.source_hash:
+        console.say(f"{entry.name} has changed since; the result keeps the source that ran.")
+    if not first.ranked:
+        console.say(f"It will be shown as unranked: {'; '.join(first.unranked_because)}.")
+    return folders
+
+
+def _copy(run: StoredRun, target: Path) -> Path:
+    if target.exists():
+        if stored.read(target).runs[0].result != run.result:
+            raise UserError(f"{target} holds another result. Remove it first.")
+        return target
+    entry = run.entry()
+    with new_folder(target) as draft:
+        results.write(run.result, draft / "result.json")
+        entries.write_tree(entry.files, draft / "source")
+        entries.write_tree(entry.pins, draft / "pins")
+        for name in (PREDICTIONS, ROUND_TRIPS):
+            if (file := run.file(name)).exists():
+                content = file.read_bytes()
+                packed = content if file.suffix == ".gz" else gzip.compress(content, mtime=0)
+                (draft / f"{name}.gz").write_bytes(packed)
+    return target

@@ -1,0 +1,264 @@
+"""`dawnbench verify`: recompute all that a stored result lets us recompute."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from dawnbench import config, figures, plan, ranking, results, tasks
+from dawnbench.data import datasets
+from dawnbench.data.datasets import Dataset
+from dawnbench.entries import hash_files
+from dawnbench.errors import UserError, explain
+from dawnbench.files import read_json
+from dawnbench.machine import instances
+from dawnbench.results import PREDICTIONS, ROUND_TRIPS, Result, RoundTrips
+from dawnbench.submissions import stored
+from dawnbench.submissions.stored import StoredRun
+
+Faults = Iterator[str]
+
+
+@dataclass
+class Verdict:
+    file: str
+    problems: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        lines = [f"{'FAILED' if self.problems else 'ok':<7}{self.file}"]
+        lines += (f"  {problem}" for problem in self.problems)
+        lines += (f"  not checked: {what}" for what in self.unchecked)
+        return "\n".join(lines)
+
+
+class Unchecked(Exception):
+    """A check cannot be made on this machine."""
+
+
+def verify(folder: Path) -> list[Verdict]:
+    """A verdict for each result and set under a folder."""
+    _dataset.cache_clear()
+    verdicts = [verify_run(path) for path in results.search(folder)]
+    return verdicts + [verify_set(path) for path in results.search(folder, "set.json")]
+
+
+def verify_run(path: Path) -> Verdict:
+    verdict = Verdict(str(path))
+    try:
+        (run,) = stored.read(path).runs
+    except UserError as error:
+        verdict.problems.append(str(error))
+        return verdict
+    checks: list[Callable[[StoredRun], Faults]] = [_training, _standing]
+    if run.result.self_reported:
+        verdict.unchecked.append("it is self-reported, so only its arithmetic can be")
+    else:
+        checks += (_status, source, _ranking, _instance, _latency, _scored, _served)
+    for check in checks:
+        try:
+            verdict.problems += check(run)
+        except UserError as error:
+            verdict.problems.append(str(error))
+        except Unchecked as reason:
+            verdict.unchecked.append(str(reason))
+    verdict.problems = list(dict.fromkeys(verdict.problems))
+    verdict.unchecked = list(dict.fromkeys(verdict.unchecked))
+    return verdict
+
+
+def verify_set(path: Path) -> Verdict:
+    try:
+        return Verdict(str(path), list(_set(stored.read(path))))
+    except UserError as error:
+        return Verdict(str(path), [str(error)])
+
+
+def _differs(name: str, claimed: Any, actual: Any, source: str) -> Faults:
+    numbers = isinstance(claimed, float) and isinstance(actual, float)
+    if not (math.isclose(claimed, actual, rel_tol=1e-9) if numbers else claimed == actual):
+        yield f"{name} is {claimed!r:.200}, but {source} {actual!r:.200}"
+
+
+def _training(run: StoredRun) -> Faults:
+    result, training = run.result, run.result.training
+    if not training:
+        return
+    index = figures.first_at_target(training.curve, result.task.target)
+    point = None if index is None else training.curve[index]
+    seconds, joules = (point.seconds, point.energy_joules) if point else (None, None)
+    cost = figures.cost(seconds, result.system.price)
+    gives = "the curve gives"
+    yield from _differs("training.seconds_to_target", training.seconds_to_target, seconds, gives)
+    yield from _differs("training.energy_joules", training.energy_joules, joules, gives)
+    yield from _differs("training.cost_usd", training.cost_usd, cost, "price and time give")
+    times = [point.seconds for point in training.curve]
+    if training.wall_seconds is not None:
+        times.append(training.wall_seconds)
+    if times != sorted(times) and not result.self_reported:
+        yield "training.curve: its seconds do not rise up to training.wall_seconds"
+
+
+def _standing(run: StoredRun) -> Faults:
+    result = run.result
+    ranked = not (result.unranked_because or result.self_reported)
+    yield from _differs("ranked", result.ranked, ranked, "unranked_because makes it")
+    if inference := result.inference:
+        meets = inference.quality >= result.task.target
+        yield from _differs("inference.meets_target", inference.meets_target, meets, "it is")
+
+
+def _status(run: StoredRun) -> Faults:
+    result = run.result
+    if result.status in ("reached", "missed"):
+        if not result.inference or result.error:
+            yield f"status is '{result.status}', but the run has an error or no inference"
+        elif result.training:
+            met = figures.first_at_target(result.training.curve, result.task.target) is not None
+            yield from _differs("status", result.status, _word(met), "the curve gives")
+        else:
+            met = result.inference.quality >= result.task.target
+            yield from _differs("status", result.status, _word(met), "its quality gives")
+
+
+def _word(reached: bool) -> str:
+    return "reached" if reached else "missed"
+
+
+def source(run: StoredRun) -> Faults:
+    """Whether the snapshot is the code, pins and config that the result names."""
+    recorded, entry = run.result.entry, run.entry()
+    gives = "the snapshot gives"
+    yield from _differs("entry.source_hash", recorded.source_hash, entry.source_hash, gives)
+    yield from _differs("entry.pins_hash", recorded.pins_hash, hash_files(entry.pins), gives)
+    yield from _differs("entry.framework", recorded.framework, entry.framework, gives)
+    overrides = config.route(plan.repeating(run.result), entry)
+    values = config.entry_config(entry, overrides, run.result.conditions.smoke)
+    for key in sorted(values.keys() | recorded.config.keys()):
+        yield from _differs(f"entry.config.{key}", recorded.config.get(key), values.get(key), gives)
+    if entry.trains != bool(run.result.training):
+        yield "training: the result and the snapshot disagree on whether the entry trains"
+
+
+def _ranking(run: StoredRun) -> Faults:
+    result, task = run.result, tasks.find(run.result.task.name)
+    yield from _differs("task.metric", result.task.metric, task.rules.metric, "the task's is")
+    isolated = result.system.runtime == "docker"
+    yield from _differs(
+        "conditions.isolated", result.conditions.isolated, isolated, "system.runtime makes it"
+    )
+    if result.task.official_data and result.task.data_fingerprint != task.rules.fingerprint:
+        here = _dataset(task.name, False)
+        if not (here and here.official and here.fingerprint == result.task.data_fingerprint):
+            yield "task.official_data is True, but task.data_fingerprint is not the official one"
+    if result.ranked:
+        for reason in ranking.unranked_because(result, task, trains=bool(result.training)):
+            yield f"ranked is True, but {reason}"
+
+
+def _instance(run: StoredRun) -> Faults:
+    system = run.result.system
+    if not system.instance:
+        return
+    if mismatch := instances.mismatch(system.instance, system.gpus):
+        yield f"system.instance: {mismatch}"
+    listed, price = instances.find(system.instance).price, system.price
+    if price and (price.source, price.as_of) == (listed.source, listed.as_of):
+        name = "system.price.usd_per_hour"
+        yield from _differs(name, price.usd_per_hour, listed.usd_per_hour, "its source gives")
+
+
+def _round_trips(run: StoredRun) -> RoundTrips:
+    path = run.file(ROUND_TRIPS)
+    try:
+        trips = RoundTrips.model_validate(read_json(path))
+    except ValidationError as error:
+        raise UserError(f"{path.name}: {explain(error)}") from None
+    columns = (trips.ids, trips.predictions, trips.nanoseconds, trips.first or trips.ids)
+    if len({len(column) for column in columns}) > 1 or not (trips.first or trips.ids or [False])[0]:
+        raise UserError(f"{path.name} is empty, or its lists do not fit together")
+    return trips
+
+
+def _latency(run: StoredRun) -> Faults:
+    if not (inference := run.result.inference):
+        return
+    trips, give = _round_trips(run), "the stored round trips give"
+    latency = figures.latency(trips.nanoseconds, trips.first or None)
+    yield from _differs("inference.items", inference.items, len(trips.ids), give)
+    for name, value in latency:
+        claimed = getattr(inference.latency_ms, name, None)
+        yield from _differs(f"inference.latency_ms.{name}", claimed, value, give)
+    cost = figures.cost_per_10k(latency.mean, run.result.system.price)
+    name = "inference.cost_usd_per_10k"
+    yield from _differs(name, inference.cost_usd_per_10k, cost, "price and latency give")
+
+
+@cache
+def _dataset(name: str, smoke: bool) -> Dataset | None:
+    task = tasks.find(name)
+    if smoke:
+        return datasets.smoke(task)
+    return datasets.prepared(task) if task.rules.downloads else datasets.obtain(task)
+
+
+def _same_data(result: Result) -> Dataset:
+    dataset = _dataset(result.task.name, result.conditions.smoke)
+    if not dataset:
+        raise Unchecked(f"quality, for want of the data; run `dawnbench data {result.task.name}`")
+    if dataset.fingerprint != result.task.data_fingerprint:
+        raise Unchecked("quality, because the data here has another fingerprint")
+    return dataset
+
+
+def _quality(dataset: Dataset, given: Any, path: Path) -> float:
+    aligned = dataset.task.align(given, dataset.validation, path)
+    return dataset.task.quality(aligned, dataset.validation.truths)
+
+
+def _scored(run: StoredRun) -> Faults:
+    """The stored predictions are those of the counting checkpoint, or else of the last scored."""
+    curve = run.result.training.curve if run.result.training else []
+    if scored := [index for index, point in enumerate(curve) if point.quality is not None]:
+        counting = figures.first_at_target(curve, run.result.task.target)
+        index = scored[-1] if counting is None else counting
+        given = read_json(path := run.file(PREDICTIONS))
+        quality = _quality(_same_data(run.result), given, path)
+        name = f"training.curve[{index}].quality"
+        yield from _differs(name, curve[index].quality, quality, "the stored predictions give")
+
+
+def _served(run: StoredRun) -> Faults:
+    if not (inference := run.result.inference):
+        return
+    trips, dataset = _round_trips(run), _same_data(run.result)
+    if sorted(trips.ids) != sorted(dataset.validation.ids):
+        yield f"{ROUND_TRIPS} does not hold each validation item once"
+        return
+    position = {item: index for index, item in enumerate(dataset.validation.ids)}
+    if trips.first != dataset.validation.first_of_passage([position[item] for item in trips.ids]):
+        yield f"{ROUND_TRIPS} marks the wrong items as the first of their passages"
+    given = dict(zip(trips.ids, trips.predictions, strict=True))
+    quality = _quality(dataset, given, run.file(ROUND_TRIPS))
+    yield from _differs("inference.quality", inference.quality, quality, "the timed answers give")
+
+
+def _set(found: stored.Stored) -> Faults:
+    run_set, runs = found.run_set, [run.result for run in found.runs]
+    assert run_set
+    planned = [(member.run_id, member.seed, run_set.set_id) for member in run_set.runs]
+    if [(run.run_id, run.entry.seed, run.set_id) for run in runs] != planned[: len(runs)]:
+        yield "runs: the results beside the set have other ids or seeds"
+    if len(set(planned)) < len(planned):
+        yield "runs: one run is listed twice"
+    if len({(run.entry.source_hash, str(run.entry.config), run.task.target) for run in runs}) > 1:
+        yield "runs: they differ in source, config or target"
+    settled = figures.settle(run_set, runs)
+    yield from _differs("status", run_set.status, settled.status, "its runs give")
+    for name, value in settled.figures:
+        claimed = getattr(run_set.figures, name)
+        yield from _differs(f"figures.{name}", claimed, value, "its runs give")
