@@ -65,6 +65,7 @@ schema: install ## Write the JSON Schemas in docs/ from the models
 	@echo "Installing dawnbench in .venv" >&2
 	@$(PYTHON) -m venv .venv
 	@$(PIP) --editable . >&2
+	@$(BIN)/python -m compileall -q harness
 	@touch $@
 
 .venv/installed-%: .venv/installed

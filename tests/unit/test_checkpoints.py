@@ -18,9 +18,14 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
-def test_a_copy_is_whole(source, tmp_path):
-    Copier(CheckpointCaps()).copy(source, tmp_path / "copy")
+@pytest.mark.parametrize("repeats", [1, 14])
+def test_a_copy_is_whole_and_fixed_at_its_stamp_whatever_its_size(source, tmp_path, repeats):
+    (source / "more").write_bytes(CONTENT[::-1] * repeats)
+    with Copier(CheckpointCaps()).taking(source, tmp_path / "copy"):
+        for name in ("more", "inner/weights"):
+            (source / name).write_bytes(b"too late")
     assert (tmp_path / "copy" / "inner" / "weights").read_bytes() == CONTENT
+    assert (tmp_path / "copy" / "more").read_bytes() == CONTENT[::-1] * repeats
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ model:
   exact_match: true # tells the model which words of the passage are in the question
   locked_dropout: true # one mask for all tokens of a passage
 
-epochs: 12
+epochs: 9
 batch_size: 64
 batch_by_passage: true # a passage's questions share a batch, and it is encoded once for them all
 length_jitter: 4 # tokens by which the lengths within a batch may differ

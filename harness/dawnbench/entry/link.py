@@ -15,6 +15,8 @@ class Link:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.connect(path)
         self._reader = self._socket.makefile("rb")
+        self._readable = select.poll()
+        self._readable.register(self._socket, select.POLLIN)
         self._sending = threading.Lock()
         threading.Thread(target=self._end_with_the_referee, daemon=True).start()
 
@@ -24,6 +26,7 @@ class Link:
             self._socket.sendall(encoded)
 
     def receive(self) -> Any:
+        wire.spin(self._readable)
         if not (header := self._reader.read(wire.HEADER.size)):
             self._end_with_the_referee()
         kind, length = wire.HEADER.unpack(header)

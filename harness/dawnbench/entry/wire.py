@@ -1,12 +1,16 @@
 """Messages between the referee and an entry: a header, then JSON or the bytes of a uint8 array."""
 
 import json
+import os
+import select
 import struct
+import time
 from typing import Any
 
 JSON, ARRAY = 0, 1
 HEADER = struct.Struct("<BQ")  # kind, length of the body
 SHAPE = struct.Struct("<4I")  # an array is a batch of images: N, H, W, C
+SPIN_SECONDS = 100e-6
 
 
 def encode(message: Any) -> bytes:
@@ -28,6 +32,13 @@ def decode(kind: int, body: bytearray) -> Any:
 
         return np.ndarray(SHAPE.unpack_from(body), np.uint8, body, SHAPE.size)
     return json.loads(body)
+
+
+def spin(readable: "select.poll") -> None:
+    """Stay awake briefly for the next message: waking an idle core can take tens of microseconds."""
+    end = time.perf_counter() + SPIN_SECONDS
+    while not readable.poll(0) and time.perf_counter() < end:
+        os.sched_yield()
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The referee's end of the socket. All that arrives on it is untrusted."""
 
 import json
+import select
 import socket
 import struct
 from collections.abc import Callable
@@ -27,6 +28,14 @@ class Channel:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeval)
         self._socket, self._tick = connection, tick
         self._buffer = bytearray()
+        self._readable = select.poll()
+        self._readable.register(connection, select.POLLIN)
+
+    def exchange(self, encoded: bytes) -> bytearray:
+        """Send a request, and get its answer with the least delay."""
+        self.send(encoded)
+        wire.spin(self._readable)
+        return self.receive()
 
     def send(self, encoded: bytes) -> None:
         rest = memoryview(encoded)

@@ -5,42 +5,54 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from dawnbench import paths
+from dawnbench import interrupts, paths
 from dawnbench.errors import EntryError, UserError
 from dawnbench.tasks.base import CheckpointCaps
 
 MAX_DEPTH = 32
 SPARE_DISK_BYTES = 64 * 2**20  # so that the result can still be written
 BLOCK_BYTES = 2**20
+MEMORY_BYTES = 32 * 2**20
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
-@dataclass
 class Copier:
     """Copies checkpoints, within a task's caps on each and on all of them together."""
 
-    caps: CheckpointCaps
-    count: int = 0
-    total_bytes: int = 0
-    _bytes: int = 0
-    _files: int = 0
+    def __init__(self, caps: CheckpointCaps) -> None:
+        self.caps = caps
+        self._count = self._total_bytes = self._bytes = self._files = self._held_bytes = 0
+        self._memory = memoryview(bytearray(b"\1") * MEMORY_BYTES)  # written, so mapped
+        self._held: list[tuple[Path, memoryview]] = []
+
+    @contextmanager
+    def taking(self, source: Path, target: Path) -> Iterator[None]:
+        """Inside the block we hold our own copy; after it, `target` is whole or absent.
+
+        Reading into memory that is already mapped is many times faster than writing a new file,
+        so files that fit wait there until the entry has been let go.
+        """
+        if self._count == self.caps.count:
+            raise EntryError(f"took more than the task's {self.caps.count} checkpoints")
+        self._bytes = self._files = self._held_bytes = 0
+        self._held = []
+        with _removed_on_error(target):
+            self._copy(source, None, target, depth=0)
+        self._count += 1
+        self._total_bytes += self._bytes
+        try:
+            yield
+        finally:
+            with interrupts.deferred(), _removed_on_error(target):
+                for path, content in self._held:
+                    path.write_bytes(content)
 
     def copy(self, source: Path, target: Path) -> None:
-        """`target` appears whole or not at all."""
-        if self.count == self.caps.count:
-            raise EntryError(f"took more than the task's {self.caps.count} checkpoints")
-        self._bytes = self._files = 0
-        try:
-            self._copy(source, None, target, depth=0)
-        except BaseException:
-            shutil.rmtree(target, ignore_errors=True)
-            raise
-        self.count += 1
-        self.total_bytes += self._bytes
+        with self.taking(source, target):
+            pass
 
     def _copy(self, name: Path | str, parent: int | None, target: Path, depth: int) -> None:
         self._files += 1
@@ -62,9 +74,7 @@ class Copier:
                     self._copy(child, source, target / child, depth + 1)
             elif stat.S_ISREG(facts.st_mode) and depth:
                 self._make_room(facts.st_size, target.parent)
-                with target.open("wb") as file:
-                    for done in range(0, facts.st_size, BLOCK_BYTES):
-                        file.write(os.read(source, min(BLOCK_BYTES, facts.st_size - done)))
+                self._read(source, facts.st_size, target)
             else:
                 raise EntryError(
                     f"left '{Path(name).name}' in a checkpoint, which is no plain file"
@@ -72,16 +82,35 @@ class Copier:
         finally:
             os.close(source)
 
+    def _read(self, source: int, size: int, target: Path) -> None:
+        if self._held_bytes + size <= MEMORY_BYTES:
+            room = self._memory[self._held_bytes : self._held_bytes + size]
+            self._held.append((target, room[: os.readv(source, [room])]))
+            self._held_bytes += size
+            return
+        with target.open("wb") as file:
+            for done in range(0, size, BLOCK_BYTES):
+                file.write(os.read(source, min(BLOCK_BYTES, size - done)))
+
     def _make_room(self, size: int, folder: Path) -> None:
         self._bytes += size
         if self._bytes > self.caps.gib * 2**30:
             raise EntryError(f"saved a checkpoint of over the task's {self.caps.gib:g} GiB")
-        if self.total_bytes + self._bytes > self.caps.total_gib * 2**30:
+        if self._total_bytes + self._bytes > self.caps.total_gib * 2**30:
             raise EntryError(f"saved over the task's {self.caps.total_gib:g} GiB of checkpoints")
-        if shutil.disk_usage(folder).free < size + SPARE_DISK_BYTES:
+        if shutil.disk_usage(folder).free < self._held_bytes + size + SPARE_DISK_BYTES:
             raise UserError(
                 "The disk has no room for another checkpoint. Free some, or set output=."
             )
+
+
+@contextmanager
+def _removed_on_error(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 def reclaim(root: Path) -> None:

@@ -28,6 +28,7 @@ def measure(run: Run, checkpoint: Path | None) -> None:
         ) as activity,
         serving.server(run, "inference") as server,
     ):
+        server.round_trip(samples[0])  # the first one pays for imports
         floor = [server.round_trip(samples[0])[1] for _ in range(FLOOR_TRIPS)]
         server.session.doing = "loading for inference"
         load_seconds = server.load(checkpoint)

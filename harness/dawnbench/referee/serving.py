@@ -62,8 +62,7 @@ class Server:
         self.session.allow("answer_seconds")
         self.session.tick()
         began = time.perf_counter_ns()
-        channel.send(encoded)
-        body = channel.receive()
+        body = channel.exchange(encoded)
         return body, time.perf_counter_ns() - began
 
 

@@ -123,18 +123,20 @@ class _Clock:
         if not 0 <= epoch < math.inf:
             raise EntryError(f"gave {epoch} as a checkpoint's epoch")
         index = len(run.curve)
-        self._copier.copy(self._staging.path / str(number), run.checkpoint(index))
-        seconds = time.monotonic() - self._started
-        if seconds > run.plan.time_limit:
-            shutil.rmtree(run.checkpoint(index))
-            return  # the next tick ends the training
-        run.curve.append(Point(epoch=epoch, seconds=seconds))
         try:
-            self._session.send({})
+            with self._copier.taking(self._staging.path / str(number), run.checkpoint(index)):
+                seconds = time.monotonic() - self._started
+                if seconds <= run.plan.time_limit:  # otherwise the next tick ends the training
+                    run.curve.append(point := Point(epoch=epoch, seconds=seconds))
+                    self._session.send({})
+                    point.energy_joules = self._monitor.energy.joules()
         finally:
-            run.curve[index].energy_joules = self._monitor.energy.joules()
-            run.save()
-            self._on_checkpoint(index)
+            if run.curve[index:] and run.checkpoint(index).exists():
+                run.save()
+                self._on_checkpoint(index)
+            else:
+                del run.curve[index:]
+                shutil.rmtree(run.checkpoint(index), ignore_errors=True)
 
     def _log(self, values: dict[str, Any], journal: TextIO) -> None:
         if not all(type(value) is float for value in values.values()):

@@ -117,6 +117,10 @@ class Container(Process):
             types.Mount(_inside(mount), str(mount.path), "bind", read_only=not mount.writable)
             for mount in (launch.work, *launch.mounts)
         ]
+        mounts.append(types.Mount("/tmp", str(launch.scratch), "bind"))
+        mounts.append(
+            types.Mount("/etc/hosts", str(paths.DOCKER / "hosts"), "bind", read_only=True)
+        )
         uuids = [card.uuid for card in launch.cards]
         gpus = types.DeviceRequest(device_ids=uuids, capabilities=[["gpu"]])
         variables = launch.variables | base.cache_variables("/tmp")
@@ -134,7 +138,7 @@ class Container(Process):
             security_opt=["no-new-privileges"],
             read_only=True,
             init=True,
-            mounts=[*mounts, types.Mount("/tmp", str(launch.scratch), "bind")],
+            mounts=mounts,
             mem_limit=self._memory,
             memswap_limit=self._memory,
             shm_size=self._memory // 2,
@@ -147,6 +151,8 @@ class Container(Process):
                 image_id,
                 entrypoint=["python3", *launch.arguments],
                 user=runtime.user,
+                hostname="entry",
+                network_disabled=True,  # skips the engine's network set-up, half of the start
                 working_dir=_inside(launch.work),
                 environment=variables,
                 healthcheck={"test": ["NONE"]},
