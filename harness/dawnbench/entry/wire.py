@@ -35,7 +35,7 @@ def decode(kind: int, body: bytearray) -> Any:
 
 
 def spin(readable: "select.poll") -> None:
-    """Stay awake briefly for the next message: waking an idle core can take tens of microseconds."""
+    """Stay awake briefly for the next message: waking an idle core takes tens of microseconds."""
     end = time.perf_counter() + SPIN_SECONDS
     while not readable.poll(0) and time.perf_counter() < end:
         os.sched_yield()
