@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from dawnbench import figures, results, summary
+from dawnbench import console, figures, results, summary
 from dawnbench import plan as plans
 from dawnbench.errors import UserError
 from dawnbench.plan import Plan
@@ -81,6 +81,8 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
             results.write(run_set, path)
         if result.status == "interrupted":
             break
+        if len(done) < len(members) and figures.misses(done) > 1 and not settings.smoke:
+            console.say("Two misses have voided the set. It goes on; Ctrl-C ends it.")
     if run_set:
         summary.close_set(run_set, done, path)
     return Outcome(done, run_set, path)

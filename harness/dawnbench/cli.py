@@ -85,12 +85,15 @@ def data(
         Path | None, typer.Option("--from", help="Find the files under this path.")
     ] = None,
     entry: Annotated[str | None, typer.Option(help="Also take this entry's own assets.")] = None,
+    official: Annotated[
+        bool, typer.Option("--official", help="Go back to the official data and assets.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Download a task's data, or take it and its assets from files that you have."""
     from dawnbench.data import supply
 
-    report = supply.supply(task, source, entry)
+    report = supply.supply(task, source, entry, official)
     _print(as_json, report, supply.as_text(report))
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, cast
 
 import yaml
 from hydra import compose, initialize_config_dir
-from hydra.errors import HydraException
+from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
@@ -23,6 +23,7 @@ from dawnbench.errors import UserError, explain, unknown
 MAX_YAML_NODES = 10_000
 # One name of a defaults list. No `..` and no interpolation, so it stays inside the entry.
 _DEFAULT = re.compile(r"((override|optional) +)*/?[\w-]+([./][\w-]+)*(@[\w.]*)?")
+_QUOTING = """Write a list as [a,b], and quote text twice, as in "key='a, b'"."""
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -31,7 +32,8 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Positive = Annotated[Number, Field(gt=0)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 UserPath = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
 
@@ -64,11 +66,11 @@ class Settings(BaseModel, extra="forbid", frozen=True):
     smoke_first: bool
     watch: bool
     debug: bool
-    target: Annotated[float, Field(ge=0, le=1)] | None
+    target: Annotated[Number, Field(ge=0, le=1)] | None
     time_limit: Positive | None
     checkpoint: UserPath | None
     output: UserPath
-    price_per_hour: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
+    price_per_hour: Annotated[Number, Field(ge=0)] | None
     price_source: str | None
     price_date: date | None
     limits: Limits
@@ -194,7 +196,8 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         tree = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
     except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
+        fault = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise UserError(f"{path} is not valid YAML: {fault}") from None
     if not isinstance(tree, dict):
         raise UserError(f"{path} must hold lines of `key: value`.")
     return tree
@@ -212,6 +215,13 @@ def _check_is_data(tree: dict[str, Any], path: Path) -> None:
     """Refuse what would make Hydra import a package, read other files or run out of memory."""
     if any(count > MAX_YAML_NODES for count, _ in enumerate(_nodes(tree))):
         raise UserError(f"{path} expands to over {MAX_YAML_NODES:,} keys and values.")
+    for node in _nodes(tree):
+        if isinstance(node, dict) and (
+            flags := [k for k in node if k is None or isinstance(k, bool)]
+        ):
+            raise UserError(f"{path}: YAML reads a key as {flags[0]}. Quote keys such as 'on'.")
+    if any(not isinstance(key, str) for key in tree):
+        raise UserError(f"{path}: a top-level key must be text. Quote the one that is a number.")
     if any(str(key).partition(".")[0] == "hydra" for key in tree):
         raise UserError(f"{path}: an entry cannot configure Hydra itself. Remove `hydra`.")
     for node in _nodes(tree.get("defaults")):
@@ -229,6 +239,12 @@ def _compose(folder: Path, overrides: list[str], owner: str, prefix: str = "") -
             if mistyped := re.match(r"Could not override '([^']+)'\.\nTo append", str(error)):
                 known = _keys(OmegaConf.to_container(compose("config")), prefix)
                 raise unknown("key", prefix + mistyped[1], known) from None
+            if isinstance(error, OverrideParseException):
+                raise UserError(
+                    f"Hydra cannot read '{prefix}{error.override}'. {_QUOTING}"
+                ) from None
+            if sweep := re.match(r"Ambiguous value for argument '(.*)'", str(error)):
+                raise UserError(f"'{prefix}{sweep[1]}' has several values. {_QUOTING}") from None
             reason = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
             raise UserError(f"Cannot compose the config of {owner}: {reason}") from None
 

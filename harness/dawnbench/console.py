@@ -1,9 +1,12 @@
 """Progress on standard error: live bars on a terminal, plain lines elsewhere."""
 
+import os
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -13,7 +16,30 @@ LIVE_INTERVAL = 0.5
 PLAIN_INTERVAL = 10.0
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-_console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+class _Stderr:
+    """Standard error for as long as anyone reads it: a closed pipe or terminal ends no run."""
+
+    encoding = sys.stderr.encoding
+
+    def write(self, text: str) -> None:
+        try:
+            sys.stderr.write(text)
+            sys.stderr.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+    def flush(self) -> None:
+        pass
+
+    def isatty(self) -> bool:
+        return sys.stderr.isatty()
+
+
+stderr = _Stderr()
+_console = Console(
+    file=cast(IO[str], stderr), markup=False, emoji=False, highlight=False, soft_wrap=True
+)
 # Redrawn only by `update`: a thread of its own would disturb the round trips being timed.
 _bars = Progress(
     TextColumn("{task.description}", markup=False),
@@ -39,7 +65,7 @@ def say(text: str, style: str | None = None) -> None:
     if _console.is_terminal:
         _console.print(printable(text), style=style)
     else:
-        print(printable(text), file=_console.file, flush=True)
+        stderr.write(f"{printable(text)}\n")
 
 
 class Activity:

@@ -56,12 +56,16 @@ def trimmed_mean(values: Sequence[float | None]) -> float | None:
     return fmean(met[1 : len(values) - 1])
 
 
+def misses(results: Sequence[Result]) -> int:
+    return sum(result.status != "reached" for result in results)
+
+
 def settle(planned: RunSet, results: Sequence[Result]) -> RunSet:
     """A set with the status and figures that follow from the runs made so far."""
     figures = Figures()
     if len(results) < len(planned.runs) or any(r.status == "interrupted" for r in results):
         status = "interrupted"
-    elif sum(result.status != "reached" for result in results) > 1:
+    elif misses(results) > 1:
         status = "void"
     elif len(results) < SMALLEST_SET:
         status = "provisional"

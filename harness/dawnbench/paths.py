@@ -1,6 +1,8 @@
 """Where the project's files and the user's cache are."""
 
 import os
+import platform
+import re
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -21,3 +23,25 @@ def cache(*parts: str) -> Path:
     folder = home.expanduser().resolve().joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def scratch() -> Path:
+    """Where this machine's runs work. A cluster's nodes may share the cache, but not this."""
+    return cache("scratch", platform.node() or "host")
+
+
+def is_abandoned(path: Path) -> bool:
+    """Whether a path is in a scratch folder, named `PID-...`, whose process has ended."""
+    import psutil
+
+    owner = re.match(rf"{re.escape(str(scratch()))}/(\d+)-", str(path))
+    return owner is not None and not psutil.pid_exists(int(owner[1]))
+
+
+def without_home(text: str) -> str:
+    home = str(Path.home())
+    return re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w.-])", "~", text) if len(home) > 1 else text
+
+
+def with_home(text: str) -> str:
+    return re.sub(r"(?<=[=,:\['\"])~(?=/|$)", lambda _: str(Path.home()), text)

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from dawnbench import config, results, runtimes, tasks
+from dawnbench import config, paths, results, runtimes, tasks
 from dawnbench.config import Overrides, Settings
 from dawnbench.data import assets, datasets
 from dawnbench.entries import Entry, hash_files
@@ -175,7 +175,7 @@ def repeating(result: Result) -> list[str]:
         f"task={result.task.name}",
         f"target={result.task.target}",
         f"smoke={result.conditions.smoke}",
-        *result.entry.overrides,
+        *map(paths.with_home, result.entry.overrides),
     ]
 
 

@@ -34,6 +34,8 @@ def announce(plan: Plan, draft: Result) -> None:
     console.say(
         f"{plan.entry.name} on {plan.task.name}, to {rules.metric} >= {plan.target:g}", "bold"
     )
+    if not plan.entry.trains:
+        _rows(training="none: entry.py has no `train`, so the entry is inference-only")
     _rows(
         runtime=runtime,
         device=f"{plan.device} ({device})",
@@ -69,12 +71,14 @@ def close(run: Run) -> None:
             rows["latency"] += ", below the target, so it does not count"
     if others := result.system.other_gpu_processes:
         rows["warning"] = f"the GPU was shared, with up to {others} other processes"
-    rows["ranked"] = "yes" if result.ranked else f"no: {'; '.join(result.unranked_because)}"
+    if not result.error:
+        rows["ranked"] = "yes" if result.ranked else f"no: {'; '.join(result.unranked_because)}"
     _rows(**rows, result=_shown(run.folder / "result.json"))
     if result.error and result.training and result.training.curve:
         entry = run.plan.entry
         name = entry.name if entry.is_reference else _shown(entry.folder)
         again = ["dawnbench", "run", name, f"checkpoint={_shown(run.folder)}"]
+        again.append(f"runtime={run.plan.runtime.name}")
         console.say(f"The checkpoints are kept. To score and time them: {shlex.join(again)}")
 
 

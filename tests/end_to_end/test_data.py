@@ -6,6 +6,7 @@ import json
 import tarfile
 import threading
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,6 +121,28 @@ def test_squad_saved_on_windows_is_the_same_data(cli, write_squad):
     assert (
         cli("data", "squad", "--from", folder, "--json").json["fingerprint"] == clean["fingerprint"]
     )
+
+
+def test_fields_that_a_copy_adds_do_not_reach_the_entry(cli, write_squad):
+    path = write_squad() / "train-v1.1.json"
+    clean = json.loads(path.read_bytes())
+    path.write_bytes(path.read_bytes().replace(b'"qas"', b'"tokens": [1], "qas"'))
+    folder = cli("data", "squad", "--from", path.parent, "--json").json["folder"]
+    assert json.loads(Path(folder, "train", "train.json").read_bytes()) == clean
+
+
+def test_the_tasks_own_data_is_no_asset():
+    task = tasks.find("squad")
+    dev = task.rules.downloads[1]
+    declared = {"url": dev.urls[0], "sha256": dev.checksums[0].removeprefix("sha256:")}
+    with pytest.raises(UserError, match="the task's own data"):
+        assets.declared({"assets": {"answers": declared}}, task)
+
+
+def test_the_official_copy_comes_back_without_a_download(cli, shared_data, write_squad, offline):
+    cli("data", "squad", "--from", shared_data / "squad")
+    assert "--official" in cli("data", "squad", "--from", write_squad()).out
+    assert cli("data", "squad", "--official", "--json").json["official"]
 
 
 def test_squad_is_scored_as_the_official_script_defines(cli, write_squad, tmp_path):

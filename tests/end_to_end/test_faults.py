@@ -22,7 +22,7 @@ def train(run):
 @pytest.fixture(autouse=True)
 def nothing_stays_behind(request, home):
     yield
-    assert not list(home.glob("scratch/*"))
+    assert not list(home.glob("scratch/*/*"))
     if request.node.get_closest_marker("container"):
         assert not [c for c in containers() if any(str(home) in m["Source"] for m in c["Mounts"])]
 
@@ -136,7 +136,7 @@ def train(run):
 def load(saved):
     return nearest(saved.folder) if os.listdir(saved.folder) else lambda items: {answer}
 """
-    done = run_entry(code, runtime)
+    done = run_entry(code, runtime, "target=1")
     assert (done.status, done.json["status"]) == (1, "failed")
     assert "checkpoint 2" in done.json["error"]
     assert cause in done.json["error"]
@@ -163,6 +163,29 @@ def test_a_broken_contract_is_named(run_entry, code, cause):
     assert cause in done.json["error"]
 
 
+def test_nonsense_after_the_target_only_ends_the_curve(run_entry):
+    code = "def train(run):\n    take(run)\n    with run.checkpoint(epoch=2): pass"
+    done = run_entry(code, "runtime=local")
+    assert (done.status, done.json["training"]["curve"][1]["quality"]) == (0, None)
+    assert "loading checkpoint 2" in done.err
+
+
+def test_memory_that_workers_share_counts_once(run_entry, runtime):
+    code = """
+def train(run):
+    shared = b"x" * 200_000_000
+    for _ in range(8):
+        if not os.fork():
+            time.sleep(1000)
+    run.start()
+    time.sleep(1.2)
+    take(run)
+"""
+    result = run_entry(code, runtime, "limits.memory_gib=1").json
+    assert result["status"] == "reached"
+    assert 200e6 < result["system"]["usage"]["peak_memory_bytes"] < 400e6
+
+
 def test_an_error_in_a_result_holds_no_path_of_the_machine(run_entry, tmp_path):
     done = run_entry("def train(run): open(run.output / 'absent.bin')", "runtime=local")
     assert "absent.bin" in done.json["error"]
@@ -185,6 +208,23 @@ def endless_run(tmp_path, make_entry, runtime):
             yield harness, word
         finally:
             harness.kill()
+
+
+def test_a_closed_terminal_interrupts_a_run_like_ctrl_c(endless_run, tmp_path):
+    harness, _ = endless_run
+    harness.stderr.close()
+    harness.send_signal(signal.SIGHUP)
+    assert harness.wait(60) == 130
+    (path,) = tmp_path.glob("results/*/*/result.json")
+    assert json.loads(path.read_text())["training"]["curve"][0]["quality"] >= 0.97
+
+
+def test_the_next_run_clears_up_after_a_killed_harness(endless_run, run_entry, runtime):
+    harness, word = endless_run
+    harness.kill()
+    harness.wait()
+    wait_for(lambda: not running(word))
+    assert run_entry("", runtime).status == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -139,6 +139,17 @@ def test_a_run_is_scored_again_with_a_mended_load_and_no_training(run_entry):
     assert (broken.folder / "checkpoints" / "001" / "seen.npz").exists()
 
 
+def test_scoring_again_keeps_the_whole_curve_and_a_home_path_private(run_entry):
+    config, private = "task: digits\nlog: x", f"entry.log={Path.home()}/log"
+    first = run_entry(THREE_CHECKPOINTS, "runtime=local", private, config=config)
+    again = run_entry("", "runtime=local", f"checkpoint={first.folder}", config=config)
+    assert again.json["training"]["curve"] == first.json["training"]["curve"]
+    assert again.json["entry"]["config"]["log"] == "~/log"
+    lower = run_entry("", "runtime=local", f"checkpoint={first.folder}", "target=0", config=config)
+    assert (lower.status, lower.out) == (2, "")
+    assert "Checkpoint 1 would count now, but was not kept" in lower.err
+
+
 def test_a_watched_run_stops_at_the_target(run_entry, runtime):
     done = run_entry(THREE_CHECKPOINTS + "    time.sleep(1000)", runtime, "watch=true")
     assert (done.status, done.json["ranked"]) == (0, False)

@@ -61,6 +61,9 @@ def test_a_config_saved_on_windows_reads_the_same(compose):
         ("runs=0", "runs"),
         ("time_limit=true", "time_limit"),
         ("smoke", "key=value"),
+        ("price_per_hour=true", "a number"),
+        ("runs=1,2", "several values"),
+        ("entry.label=é", "quote text"),
     ],
 )
 def test_a_wrong_override_is_refused_with_a_hint(compose, argument, hint):
@@ -82,6 +85,7 @@ BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ("defaults: [../secrets]", "inside the entry"),
         ("key: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("key: [1", "line"),
+        ("on: 1", "Quote keys"),
         (BOMB, "10,000"),
     ],
 )

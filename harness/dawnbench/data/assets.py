@@ -72,6 +72,8 @@ def _declare(key: str, value: Any, task: Task) -> Declared:
         download = Download(file=name, urls=[url], checksums=[f"sha256:{value['sha256']}"])
     except ValidationError as error:
         raise UserError(f"The asset '{key}' is wrong. {explain(error)}.") from None
+    if any(download.checksums[0] in data.checksums for data in task.rules.downloads):
+        raise UserError(f"The asset '{key}' is the task's own data, which no entry may be given.")
     return Declared(name, download, allowed=False)
 
 
@@ -84,10 +86,12 @@ def held(asset: Declared) -> Held | None:
 
 
 def obtain(asset: Declared, task: Task) -> Held:
-    if have := held(asset):
-        return have
+    return held(asset) or fetch(asset, task)
+
+
+def fetch(asset: Declared, task: Task) -> Held:
     command = datasets.supply_command(task) + ("" if asset.allowed else " --entry ENTRY")
-    return _take(asset, downloads.fetch(asset.download, command))
+    return _take(asset, downloads.fetch(asset.download, command, asset.allowed))
 
 
 def supply(asset: Declared, found: dict[str, Path]) -> Held | None:

@@ -53,8 +53,15 @@ def to_download(task: Task) -> list[Download]:
 
 
 def obtain(task: Task) -> Dataset:
-    if dataset := prepared(task):
-        return dataset
+    return prepared(task) or fetch(task)
+
+
+def fetch(task: Task) -> Dataset:
+    """Put an official copy in use: one that is in the cache already, or else a download."""
+    for facts in sorted(paths.cache("data", task.name).glob("*/dataset.json")):
+        if (dataset := _open(task, facts.parent)).official:
+            write_text(dataset.folder.with_name("current"), dataset.folder.name)
+            return dataset
     files = {d.file: downloads.fetch(d, supply_command(task)) for d in task.rules.downloads}
     return _take(task, files)
 

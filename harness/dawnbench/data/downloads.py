@@ -35,7 +35,7 @@ class Download(BaseModel, extra="forbid", frozen=True):
         return any(checksum(path, algorithm) == value for algorithm, _, value in kinds)
 
 
-def fetch(download: Download, supply_command: str) -> Path:
+def fetch(download: Download, supply_command: str, has_stand_in: bool = True) -> Path:
     """The file's path in the cache. `supply_command` is how a user can provide it instead."""
     import requests
 
@@ -46,7 +46,7 @@ def fetch(download: Download, supply_command: str) -> Path:
         for url in download.urls:
             for attempt in range(1, ATTEMPTS + 1):
                 try:
-                    _retrieve(download, url)
+                    _retrieve(download, url, attempt)
                     return download.path
                 except (requests.RequestException, ValueError) as error:
                     reason, may_pass = _diagnose(error)
@@ -54,20 +54,19 @@ def fetch(download: Download, supply_command: str) -> Path:
                     failures.append(f"  {url}: {reason}")
                     break
                 time.sleep(attempt / 2)
-    raise UserError(
-        f"Cannot download {download.file}.\n" + "\n".join(failures) + "\n"
-        f"If you have the file, run `{supply_command}`.\n"
-        "To try the entry offline on generated data, add SMOKE=1 (make) or smoke=true."
-    )
+    advice = [f"If you have the file, run `{supply_command}`."]
+    if has_stand_in:
+        advice.append("To try the entry offline on made-up data, add SMOKE=1 (make) or smoke=true.")
+    raise UserError("\n".join([f"Cannot download {download.file}.", *failures, *advice]))
 
 
-def _retrieve(download: Download, url: str) -> None:
+def _retrieve(download: Download, url: str, attempt: int) -> None:
     import pooch
 
     draft = download.path.with_name(".draft")
     draft.parent.mkdir(exist_ok=True)
     try:
-        with console.activity(f"Downloading {download}") as activity:
+        with console.activity(f"Downloading {download}", quiet=attempt > 1) as activity:
             bar = _Bar(activity)
             downloader = pooch.HTTPDownloader(bar, chunk_size=2**18, timeout=TIMEOUT)
             downloader(url, str(draft), None)

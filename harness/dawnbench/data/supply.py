@@ -8,7 +8,9 @@ from dawnbench.data import assets, datasets
 from dawnbench.errors import UserError
 
 
-def supply(task_name: str, source: Path | None, entry_name: str | None) -> dict[str, Any]:
+def supply(
+    task_name: str, source: Path | None, entry_name: str | None, official: bool
+) -> dict[str, Any]:
     task = tasks.find(task_name)
     own = {}
     if entry_name:
@@ -16,6 +18,11 @@ def supply(task_name: str, source: Path | None, entry_name: str | None) -> dict[
         own = assets.declared(values, task)
     wanted = [*assets.allowed(task).values(), *(a for a in own.values() if not a.allowed)]
     data_files = [name for layout in datasets.layouts(task) for name in layout]
+    if official:
+        datasets.fetch(task)
+        for asset in assets.allowed(task).values():
+            if (held := assets.held(asset)) and not held.record.official:
+                assets.fetch(asset, task)
     if source is None or not data_files:
         datasets.obtain(task)
     if source is None:
@@ -40,7 +47,7 @@ def supply(task_name: str, source: Path | None, entry_name: str | None) -> dict[
 
 def as_text(report: dict[str, Any]) -> str:
     def standing(official: bool) -> str:
-        return "official" if official else "not known to be official, so runs will be unranked"
+        return "official" if official else "not official, so training with it is unranked"
 
     if report["folder"]:
         lines = [f"{report['task']}: {standing(report['official'])}"]
@@ -48,4 +55,6 @@ def as_text(report: dict[str, Any]) -> str:
     else:
         lines = [f"{report['task']}: no data yet; a run will download it"]
     lines += (f"{asset['name']}: {standing(asset['official'])}" for asset in report["assets"])
+    if report["folder"] and not report["official"]:
+        lines.append(f"To go back to the official data: dawnbench data {report['task']} --official")
     return "\n".join(lines)

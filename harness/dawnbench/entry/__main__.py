@@ -1,6 +1,5 @@
 """The process that the referee starts: it imports the entry, then does what the referee asks."""
 
-import ctypes
 import importlib
 import platform
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench.entry.api import Config, Predictor, Saved, Training
+from dawnbench.entry.devices import gpu_count
 from dawnbench.entry.link import Link
 
 
@@ -19,22 +19,6 @@ def packages() -> dict[str, str]:
     return {"python": platform.python_version()} | dict(sorted(installed.items()))
 
 
-def gpu_count() -> int:
-    """How many GPUs the entry's framework, or else the driver, can use from here."""
-    if torch := sys.modules.get("torch"):
-        return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
-    if tensorflow := sys.modules.get("tensorflow"):
-        return len(tensorflow.config.list_physical_devices("GPU"))
-    count = ctypes.c_int(0)
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return 0
-    driver.cuInit(0)
-    driver.cuDeviceGetCount(ctypes.byref(count))
-    return count.value
-
-
 def serve(link: Link) -> None:
     setup = link.receive()
     installed = packages() if setup["list_packages"] else None
@@ -43,8 +27,7 @@ def serve(link: Link) -> None:
     for name in setup["functions"]:
         if not callable(getattr(entry, name, None)):
             raise AttributeError(f"entry.py has no function `{name}`")
-    gpus = gpu_count() if setup["device"] == "cuda" else 0
-    link.send({"op": "ready", "packages": installed, "gpus": gpus})
+    link.send({"op": "ready", "packages": installed, "gpus": gpu_count(setup["device"])})
 
     config, device = Config(setup["config"]), setup["device"]
     assets = {key: Path(path) for key, path in setup["assets"].items()}
@@ -58,7 +41,7 @@ def serve(link: Link) -> None:
             predict = entry.load(Saved(Path(request["folder"]), config, device, assets))
             if not callable(predict):
                 raise TypeError(f"load returned {predict!r:.80}, not a function of a batch")
-            link.send({"op": "loaded"})
+            link.send({"op": "loaded", "gpus": gpu_count(device)})
         elif request["op"] == "train":
             output, staging = Path(request["output"]), Path(request["staging"])
             seed, time_limit = request["seed"], request["time_limit"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, SupportsFloat
 
+from dawnbench.entry.devices import gpu_count
 from dawnbench.entry.link import Link
 
 Predictor = Callable[[Any], Any]
@@ -72,7 +73,8 @@ class Training:
     def start(self) -> Path:
         """Start the clock, and get the folder of the training split."""
         if self._data is None:
-            self._data = Path(self._ask({"op": "start"})["data"])
+            request = {"op": "start", "gpus": gpu_count(self.device)}
+            self._data = Path(self._ask(request)["data"])
             self._started = time.monotonic()
         return self._data
 

@@ -5,6 +5,8 @@ import select
 import signal
 import socket
 import threading
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from dawnbench.entry import wire
@@ -39,4 +41,15 @@ class Link:
         hangup = select.poll()
         hangup.register(self._socket, select.POLLHUP)
         hangup.poll()
+        for child in _descendants(os.getpid()):  # some may have left the process group
+            with suppress(OSError):
+                os.kill(child, signal.SIGKILL)
         os.killpg(0, signal.SIGKILL)
+
+
+def _descendants(pid: int) -> list[int]:
+    children: list[int] = []
+    with suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += map(int, listing.read_text().split())
+    return children + [inner for child in children for inner in _descendants(child)]

@@ -14,7 +14,6 @@ from dawnbench.runtimes.docker import Docker
 from dawnbench.runtimes.engine import Unusable
 
 ENOUGH_DISK_GIB = {"cache": 10, "results": 2, "images": 25}
-NVIDIA_VENDOR = "0x10de"
 
 
 @dataclass(frozen=True)
@@ -29,16 +28,12 @@ class Finding:
 
 
 def examine() -> list[Finding]:
-    try:
-        cards = gpus.installed()
-        of_gpus = list(_gpus(cards))
-    except UserError as error:
-        cards, of_gpus = [], [Finding("GPU", "error", str(error))]
+    cards = gpus.installed()
     disks = [
         _disk("cache", paths.cache(), "set DAWNBENCH_HOME"),
         _disk("results", Path(), "set output="),
     ]
-    return [_venv(), *disks, *of_gpus, *_docker(cards[:1])]
+    return [_venv(), *disks, *_gpus(cards), *_docker(cards[:1])]
 
 
 def _venv() -> Finding:
@@ -57,10 +52,8 @@ def _disk(name: str, folder: Path, fix: str) -> Finding:
 
 def _gpus(cards: list[gpus.Card]) -> Iterator[Finding]:
     if not cards:
-        vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
-        if any(vendor.read_text().strip() == NVIDIA_VENDOR for vendor in vendors):
-            fix = "Install one (on Ubuntu: `sudo ubuntu-drivers install`) and reboot."
-            yield Finding("GPU", "error", f"an NVIDIA card has no working driver. {fix}")
+        if gpus.lacks_driver():
+            yield Finding("GPU", "error", gpus.NO_DRIVER)
         else:
             yield Finding("GPU", "ok", "none, so entries run on the CPU")
         return

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pynvml
@@ -11,6 +12,11 @@ import pynvml
 from dawnbench.config import Settings
 from dawnbench.errors import UserError
 
+NVIDIA_VENDOR = "0x10de"
+NO_DRIVER = (
+    "An NVIDIA card has no working driver. "
+    "Install one (on Ubuntu: `sudo ubuntu-drivers install`) if need be, and reboot."
+)
 OLDEST_DRIVER = {"cuda": 580, "cuda12": 525}
 OLDEST_CAPABILITY = {"cuda": (7, 5), "cuda12": (7, 0)}
 
@@ -40,9 +46,7 @@ def _ask(query: Callable[[Any], Any], index: int) -> Any:
 def installed() -> list[Card]:
     try:
         pynvml.nvmlInit()
-    except pynvml.NVMLError as error:
-        if error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH:
-            raise UserError("The NVIDIA driver was updated since the last boot. Reboot.") from None
+    except pynvml.NVMLError:
         return []
     return [
         Card(
@@ -58,6 +62,12 @@ def installed() -> list[Card]:
     ]
 
 
+def lacks_driver() -> bool:
+    """Whether there is an NVIDIA card on the bus that no driver answers for."""
+    vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
+    return not installed() and any(v.read_text().strip() == NVIDIA_VENDOR for v in vendors)
+
+
 def select(settings: Settings, framework: str | None) -> list[Card]:
     """The cards for a run. One that asks for a GPU gets it or fails."""
     wanted = settings.gpus
@@ -69,6 +79,11 @@ def select(settings: Settings, framework: str | None) -> list[Card]:
     if not asked and framework == "plain":
         return []
     cards = _visible(installed())
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not cards and not hidden and lacks_driver():
+        raise UserError(f"{NO_DRIVER} Or use device=cpu.")
+    if not cards and not hidden and installed():
+        raise UserError("CUDA_VISIBLE_DEVICES names no whole GPU. Unset it, or use device=cpu.")
     if asked and not cards:
         raise UserError(
             "The run asks for a GPU, but this machine shows none. "

@@ -26,11 +26,13 @@ def family(pid: int) -> list[psutil.Process]:
     return []
 
 
-def resident_bytes(processes: list[psutil.Process]) -> int:
+def resident_bytes(processes: list[psutil.Process], exact: bool = False) -> int:
+    """Quick, or exact: a page that forked workers share then counts once, not for each."""
     total = 0
     for process in processes:
         with suppress(psutil.Error):
-            total += process.memory_info().rss
+            memory = process.memory_full_info() if exact else process.memory_info()
+            total += getattr(memory, "pss", memory.rss)
     return total
 
 
@@ -83,6 +85,7 @@ class Monitor:
 
     def __init__(self, pid: int, cards: list[Card], system: System) -> None:
         self._pid, self._cards, self._system = pid, cards, system
+        self._quick_peak = 0
         self._gpu_percents: list[float] = []
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._keep_sampling, daemon=True)
@@ -109,7 +112,10 @@ class Monitor:
             return
         usage = self._system.usage
         self.energy.joules()
-        usage.peak_memory_bytes = max(usage.peak_memory_bytes or 0, memory)
+        if memory > 1.02 * self._quick_peak:  # the exact figure walks every page
+            self._quick_peak = memory
+            exact = resident_bytes(processes, exact=True)
+            usage.peak_memory_bytes = max(usage.peak_memory_bytes or 0, exact)
         busy = max(_cpu_seconds(processes) - self._cpu_before, 0)
         usage.cpu_percent = round(100 * busy / (time.monotonic() - self._began), 1)
         for card in self._cards:

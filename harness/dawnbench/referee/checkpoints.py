@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -126,9 +126,11 @@ def reclaim(root: Path) -> None:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private folder on the cache's disk, removed whatever an entry has done in it."""
-    folder = Path(mkdtemp(dir=paths.cache("scratch")))
+    folder = Path(mkdtemp(prefix=f"{os.getpid()}-", dir=paths.scratch()))
     try:
         yield folder
     finally:
-        reclaim(folder)
-        shutil.rmtree(folder)
+        for done in (folder, *filter(paths.is_abandoned, folder.parent.iterdir())):
+            with suppress(FileNotFoundError):  # another run may be clearing up too
+                reclaim(done)
+                shutil.rmtree(done)

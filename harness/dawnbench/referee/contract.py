@@ -26,7 +26,7 @@ def referee(run: Run) -> None:
             inference.measure(run, run.checkpoint(served))
             reached = run.counting is not None
             for index in set(range(len(run.curve) - 1)) - {served}:
-                shutil.rmtree(run.checkpoint(index))
+                shutil.rmtree(run.checkpoint(index), ignore_errors=True)
         else:
             inference.measure(run, None)
             reached = bool(result.inference and result.inference.meets_target)
@@ -47,6 +47,8 @@ def _train_and_score(run: Run) -> None:
     if run.plan.earlier:
         _take_earlier_checkpoints(run)
         scoring.score(run)
+        if run.counting is not None and not run.checkpoint(run.counting).exists():
+            raise UserError(f"Checkpoint {run.counting + 1} would count now, but was not kept.")
         return
     _smoke_pass(run)
     try:
@@ -96,28 +98,29 @@ def _smoke_pass(run: Run) -> None:
         try:
             try:
                 training.train(smoke, lambda _: enough.set(), enough)
-            except EntryError:
+            except EntryError as error:
                 if smoke.training.setup_seconds is None:
                     raise
                 # Perhaps only the made-up data does not suit it: the real training will tell.
-                console.say("The smoke pass got no checkpoint, so `load` is untried.")
+                console.say(f"{error}. That was only the smoke pass, but `load` is untried.")
             scoring.score(smoke)
         except EntryError as error:
             run.log_tail = smoke.log_tail
             raise EntryError(f"{error} (in the smoke pass; smoke_first=false skips it)") from None
-    passed.touch()
+    if smoke.curve:
+        passed.touch()
 
 
 def _take_earlier_checkpoints(run: Run) -> None:
-    """For `checkpoint=`: the checkpoints that an earlier run kept, with the times it gave them."""
+    """For `checkpoint=`: an earlier run's curve, to be scored again where it kept checkpoints."""
     earlier, folder = run.plan.earlier, run.plan.settings.checkpoint
     assert earlier and earlier.training and folder
     run.training.setup_seconds = earlier.training.setup_seconds
     run.training.wall_seconds = earlier.training.wall_seconds
     copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
     for index, point in enumerate(earlier.training.curve):
-        if (kept := runs.checkpoint_folder(folder, index)).exists():
-            copier.copy(kept, run.checkpoint(len(run.curve)))
-            run.curve.append(point.model_copy(update={"quality": None}))
-    if not run.curve:
-        raise UserError(f"{folder} has no finished checkpoint.")
+        if kept := (source := runs.checkpoint_folder(folder, index)).exists():
+            copier.copy(source, run.checkpoint(index))
+        run.curve.append(point.model_copy(update={"quality": None} if kept else {}))
+    if not run.curve or not run.checkpoint(len(run.curve) - 1).exists():
+        raise UserError(f"{folder} does not hold its last checkpoint.")

@@ -1,7 +1,6 @@
 """An entry's output: kept in a file, shown live, and its last lines at hand for an error."""
 
 import re
-import sys
 import time
 from collections import deque
 from pathlib import Path
@@ -40,8 +39,7 @@ class Log:
         self._partial = partial[-MAX_LINE:]
         self._tail += lines
         if self._show == "raw":  # a debugger's prompt ends in no newline
-            sys.stderr.buffer.write(chunk)
-            sys.stderr.flush()
+            console.stderr.write(chunk.decode(errors="replace"))
         elif self._show == "lines":
             self._unshown += lines
 

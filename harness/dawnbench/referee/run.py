@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dawnbench import entries, figures, ranking
+from dawnbench import entries, figures, paths, ranking
 from dawnbench.data import assets, datasets
 from dawnbench.data.datasets import Dataset
 from dawnbench.files import write_text
@@ -70,7 +70,7 @@ class Run:
                 )
                 training.cost_usd = figures.cost(point.seconds, self.result.system.price)
             text = self.result.model_dump_json(indent=2)
-            write_text(self.folder / "result.json", _without_home(text) + "\n")
+            write_text(self.folder / "result.json", paths.without_home(text) + "\n")
 
 
 def checkpoint_folder(run_folder: Path, index: int) -> Path:
@@ -108,10 +108,5 @@ def without_paths(message: str) -> str:
     return re.sub(
         r"(?<![\w:/.])(?:/[^/\s'\"]+){1,}/(?=[^/\s])",
         "",
-        _without_home(message).replace("~/", "/~/"),
+        paths.without_home(message).replace("~/", "/~/"),
     )
-
-
-def _without_home(text: str) -> str:
-    home = str(Path.home())
-    return re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w.-])", "~", text) if len(home) > 1 else text

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from dawnbench import console
+from dawnbench.errors import EntryError
 from dawnbench.referee import serving
 from dawnbench.referee.run import Run
 from dawnbench.referee.serving import Server
@@ -17,10 +18,18 @@ from dawnbench.results import PREDICTIONS
 
 def score(run: Run) -> None:
     """Score, in order, the checkpoints that have no quality yet."""
-    if waiting := [index for index, point in enumerate(run.curve) if point.quality is None]:
+    unscored = (index for index, point in enumerate(run.curve) if point.quality is None)
+    if not (waiting := [index for index in unscored if run.checkpoint(index).exists()]):
+        return
+    try:
         with serving.server(run, "scoring") as server:
             for index in waiting:
                 _score(run, server, index)
+    except EntryError as error:
+        failed = next(index for index in waiting if run.curve[index].quality is None)
+        if run.counting is None or run.counting > failed:
+            raise
+        console.say(f"{error}. The target was met before that, so only the curve ends there.")
 
 
 def beside(run: Run, train: Callable[[Run, Callable[[int], None], threading.Event], None]) -> None:

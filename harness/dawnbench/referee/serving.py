@@ -37,7 +37,7 @@ class Server:
         began = time.monotonic()
         where = f"{session.run.environment.locate(self._shelf)}/{folder.name}"
         session.send({"op": "load", "folder": where})
-        session.expect("loaded")
+        session.confirm_gpu(session.expect("loaded"))
         return time.monotonic() - began
 
     def ask(self, items: Any) -> tuple[list[Any], int]:

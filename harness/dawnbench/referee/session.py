@@ -188,7 +188,11 @@ class Session:
         if isinstance(packages := greeting.get("packages"), dict):
             listed = list(packages.items())[:2000]
             self.run.result.entry.packages = {name[:200]: f"{v!s:.200}" for name, v in listed}
-        if self.run.plan.cards and not greeting.get("gpus"):
+        self.confirm_gpu(greeting)
+
+    def confirm_gpu(self, message: dict[str, Any]) -> None:
+        """Asked again at `start` and after `load`, since the framework may be imported late."""
+        if self.run.plan.cards and not message.get("gpus"):
             raise UserError(
                 "The run asked for a GPU, but the entry's process can use none. "
                 "Run `dawnbench doctor`, or use device=cpu."

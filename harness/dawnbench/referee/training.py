@@ -92,6 +92,7 @@ class _Clock:
             case {"op": "log", "values": dict(values)}:
                 self._log(values, journal)
             case {"op": "start"} if self._started is None:
+                self._session.confirm_gpu(message)
                 self._start()
             case {"op": "checkpoint", "folder": int(number), "epoch": float(epoch)}:
                 self._stamp(number, epoch)

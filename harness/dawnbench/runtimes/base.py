@@ -11,6 +11,8 @@ from dawnbench.config import Limits
 from dawnbench.entries import Entry
 from dawnbench.machine.gpus import Card
 
+FELL_SILENT = "stopped talking to the referee"
+
 
 @dataclass(frozen=True)
 class Mount:

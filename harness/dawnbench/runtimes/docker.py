@@ -42,6 +42,14 @@ class Docker(Runtime):
         if not proven.exists():
             self.probe(settings, cards)
             proven.touch()
+        self._remove_abandoned()
+
+    def _remove_abandoned(self) -> None:
+        """Containers that a harness left because it was killed."""
+        for container in self.api.containers(all=True, filters={"label": "dawnbench"}):
+            if paths.is_abandoned(Path(container["Labels"]["dawnbench"])):
+                with suppress(*engine.ENGINE_ERRORS):
+                    self.api.remove_container(container, force=True, v=True)
 
     @property
     def user(self) -> str:
@@ -156,7 +164,7 @@ class Container(Process):
                 working_dir=_inside(launch.work),
                 environment=variables,
                 healthcheck={"test": ["NONE"]},
-                labels=["dawnbench"],
+                labels={"dawnbench": str(launch.scratch)},
                 host_config=host_config,
                 use_config_proxy=False,
             )["Id"]
@@ -177,7 +185,7 @@ class Container(Process):
         except engine.ENGINE_ERRORS:
             return "was cut off: its container or the Docker engine has gone"
         if state["Running"]:
-            return "stopped talking to the referee"
+            return base.FELL_SILENT
         if state["OOMKilled"]:
             return base.out_of_memory(self._memory)
         if (status := state["ExitCode"]) - 128 in signal.valid_signals():

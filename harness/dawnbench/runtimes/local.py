@@ -129,6 +129,8 @@ class Group(Process):
         status = self._process.returncode
         if self._over_memory:
             return self._over_memory
+        if status is None:
+            return base.FELL_SILENT
         if status == -signal.SIGKILL:
             return f"{base.killed_by(-status)}, as happens when the machine runs out of memory"
         return base.killed_by(-status) if status < 0 else f"exited with status {status}"
@@ -156,6 +158,7 @@ class Group(Process):
 
     def _hold_memory_to(self, limit: float) -> None:
         while not self.ended.wait(0.2):
-            if monitor.resident_bytes(monitor.family(self.pid)) > limit:
+            family = monitor.family(self.pid)
+            if all(monitor.resident_bytes(family, exact) > limit for exact in (False, True)):
                 self._over_memory = base.out_of_memory(limit)
                 self._process.kill()

@@ -1,5 +1,6 @@
 """`dawnbench verify`: recompute all that a stored result lets us recompute."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dawnbench import config, figures, plan, ranking, results, tasks
+from dawnbench import config, figures, paths, plan, ranking, results, tasks
 from dawnbench.data import datasets
 from dawnbench.data.datasets import Dataset
 from dawnbench.entries import hash_files
@@ -138,6 +139,7 @@ def source(run: StoredRun) -> Faults:
     yield from _differs("entry.framework", recorded.framework, entry.framework, gives)
     overrides = config.route(plan.repeating(run.result), entry)
     values = config.entry_config(entry, overrides, run.result.conditions.smoke)
+    values = json.loads(paths.without_home(json.dumps(values, ensure_ascii=False)))
     for key in sorted(values.keys() | recorded.config.keys()):
         yield from _differs(f"entry.config.{key}", recorded.config.get(key), values.get(key), gives)
     if entry.trains != bool(run.result.training):

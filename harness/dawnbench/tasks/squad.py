@@ -17,6 +17,8 @@ from dawnbench.tasks.base import Task, Validation
 
 MAX_ANSWER_CHARACTERS = 10_000
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
+_FIELDS = {"version", "data", "title", "paragraphs", "context", "qas", "id", "question", "answers"}
+_FIELDS |= {"text", "answer_start"}
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _MADE_UP_WORDS = ["".join(p) for p in itertools.product("bdklm", "aeiou", "nrst", "ao")]
 
@@ -109,9 +111,16 @@ def _read(path: Path) -> Any:
     return dataset
 
 
+def _official(value: Any) -> Any:
+    """Without fields that a copy has added, such as tokens, which would be work off the clock."""
+    if isinstance(value, dict):
+        return {key: _official(inner) for key, inner in value.items() if key in _FIELDS}
+    return [_official(inner) for inner in value] if isinstance(value, list) else value
+
+
 def _write(train: Any, dev: Any, out: Path) -> str:
     (out / "train").mkdir()
-    (out / "train" / "train.json").write_text(json.dumps(train), encoding="ascii")
+    (out / "train" / "train.json").write_text(json.dumps(_official(train)), encoding="ascii")
     (out / "validation.json").write_text(json.dumps(dev), encoding="ascii")
     return digest(_fingerprint(train), _fingerprint(dev))
 
