@@ -21,6 +21,4 @@ jobs:
         with:
           python-version: "3.11"
       - run: make install
-      - name: Fetch the data, so that submitted qualities are recomputed
-        run: for task in conf/task/*.yaml; do .venv/bin/dawnbench data "$(basename "$task" .yaml)"; done
       - run: .ci/check-changed HEAD^

@@ -22,6 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: make install && .venv/bin/dawnbench verify entries
       - run: make leaderboard
       - uses: actions/upload-pages-artifact@v4
         with:

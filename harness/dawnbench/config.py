@@ -127,7 +127,7 @@ def route(arguments: Sequence[str], entry: Entry) -> Overrides:
             overrides.harness.append(f"{key}={quoted}")
         elif key in harness_keys:
             overrides.harness.append(argument)
-        elif key.startswith("entry.hydra"):
+        elif re.search(r"(^entry\.[+~]*|@)hydra\b", key):
             raise UserError(f"'{argument}': an entry cannot configure Hydra itself.")
         elif key.startswith("entry.") or key in _groups(entry):
             if key.removeprefix("entry.") in _groups(entry) and not _DEFAULT.fullmatch(
@@ -154,6 +154,8 @@ def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, A
     groups = _groups(entry)
     files = {n: c for n, c in entry.files.items() if n.endswith(".yaml")}
     for name in files:
+        if re.search(r"@(package\s+)?(_global_\.)?hydra\b", entry.text(name)):
+            raise UserError(f"{entry.folder / name}: an entry cannot configure Hydra itself.")
         _check_is_data(_parse(entry.text(name), entry.folder / name), entry.folder / name)
     own = [re.sub(r"^([+~]*)entry\.", r"\1", override) for override in overrides.entry]
     with TemporaryDirectory() as copy:  # so that Hydra reads only what was checked and hashed

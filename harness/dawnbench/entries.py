@@ -80,7 +80,8 @@ def reference_names() -> list[str]:
 
 
 def names() -> list[str]:
-    return sorted(config.parent.name for config in paths.ENTRIES.glob("*/config.yaml"))
+    folders = (config.parent.name for config in paths.ENTRIES.glob("*/config.yaml"))
+    return sorted(name for name in folders if name[0] not in "._")
 
 
 def locate(name_or_folder: str) -> Path:

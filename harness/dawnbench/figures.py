@@ -56,6 +56,25 @@ def trimmed_mean(values: Sequence[float | None]) -> float | None:
     return fmean(met[1 : len(values) - 1])
 
 
+def misfit(planned: RunSet, results: Sequence[Result]) -> str | None:
+    """Why these results are not runs of that set, if they are not."""
+    seeds = {member.run_id: member.seed for member in planned.runs}
+    if len(set(seeds.values())) < len(planned.runs):
+        return "it lists one run or one seed twice"
+    for result in results:
+        entry, first = result.entry, results[0]
+        claimed = (result.set_id, entry.name, result.task.name, entry.seed)
+        if claimed != (planned.set_id, planned.entry, planned.task, seeds.get(result.run_id, -1)):
+            return f"{result.run_id} has another set, entry, task or seed than was planned"
+        same_code = (entry.source_hash, entry.config) == (
+            first.entry.source_hash,
+            first.entry.config,
+        )
+        if not same_code or result.task.target != first.task.target:
+            return "its runs differ in source, config or target"
+    return None
+
+
 def misses(results: Sequence[Result]) -> int:
     return sum(result.status != "reached" for result in results)
 

@@ -269,10 +269,22 @@ def write(record: Result | RunSet, path: Path) -> None:
     write_text(path, record.model_dump_json(indent=2) + "\n")
 
 
+def member_folders(path: Path, run_set: RunSet) -> list[Path]:
+    """Where the runs of the set.json at `path` belong."""
+    return [path.resolve().parent.with_name(member.run_id) for member in run_set.runs]
+
+
 def search(folder: Path, name: str = "result.json") -> list[Path]:
-    """Every file of that name under a folder, leaving out what entries wrote inside a run."""
+    """Every file of that name under a folder, leaving out what entries wrote inside a run.
+
+    A set's runs stand beside its folder, so naming the set finds their results too.
+    """
     if not folder.exists():
         raise UserError(f"{folder} does not exist.")
+    listing = folder / "set.json" if folder.is_dir() else folder
+    if name == "result.json" and listing.name == "set.json" and listing.exists():
+        members = member_folders(listing, read(RunSet, listing))
+        return [member / name for member in members if (member / name).exists()]
     if not folder.is_dir():
         return [folder] if folder.name == name else []
     found = []

@@ -4,10 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from dawnbench.submissions import compare, pinning, verify
+from dawnbench import entries, paths
+from dawnbench.results import Result
+from dawnbench.submissions import compare, pinning, stored, verify
+from reports import samples
 
 PRICED = ("runtime=local", "instance=m8a.large")
 CONFIG = "task: digits\nwidth: 1\n"
@@ -162,6 +166,8 @@ def test_an_untouched_result_verifies_however_it_was_saved(copied, cli):
         ("task.data_fingerprint", "0", None),
         ("system.instance", "p5.48xlarge", "8 x H100"),
         ("system.price.usd_per_hour", 0.01, None),
+        ("entry.overrides", ["entry.++hydra.job.env_copy=[X]"], "Hydra itself"),
+        ("unranked_because", ["x"], "task.target"),
         ("schema", 2, "schema 2"),
     ],
 )
@@ -211,10 +217,66 @@ def test_a_submitted_set_verifies_and_an_edited_one_does_not(cli, run_entry, tmp
         "source",
     ]
     assert cli("check", "./scripted", "runtime=local").status == 0
+    edit(submitted / member.name / "result.json", "inference.items", 1)
+    assert "inference.items" in problems(submitted / run_set["set_id"])
+    edit(submitted / run_set["set_id"] / "set.json", "runs.0.seed", run_set["runs"][1]["seed"])
+    assert "one seed twice" in problems(submitted)
     edit(submitted / run_set["set_id"] / "set.json", "figures.train_seconds", 0.0)
     assert "figures.train_seconds" in problems(submitted)
     shutil.rmtree(submitted / member.name)
     assert member.name in problems(submitted)
+
+
+def test_check_refuses_what_submit_would_have(cli, make_entry, honest_run, tmp_path):
+    cli("submit", honest_run, "--entry", folder := make_entry(name="digits-mlp"))
+    assert "has changed since" in cli("check", folder, "runtime=local").out
+    (folder / "results" / "model.pt").touch()
+    found = cli("check", folder.rename(tmp_path / "other"), "runtime=local", "--json").json
+    assert [problem["problem"] for problem in found["problems"]] == [
+        "it is a run of 'digits-mlp', not of 'other'",
+        "it is not for publishing",
+    ]
+
+
+def test_the_submitted_results_still_verify():
+    verdicts = verify.verify(paths.ENTRIES)
+    assert verdicts
+    assert [problem for verdict in verdicts for problem in verdict.problems] == []
+
+
+def test_a_pull_request_checks_the_entries_that_it_changes(tmp_path):
+    files = {"a/entry.py": "", "b/entry.py": "import _common", "c/entry.py": "", "_common/x.py": ""}
+    entries.write_tree({f"entries/{name}": text.encode() for name, text in files.items()}, tmp_path)
+    entries.write_tree({".venv/bin/dawnbench": b'#!/bin/sh\necho "$@"; false'}, tmp_path)
+    shutil.copytree(paths.PROJECT / ".ci", tmp_path / ".ci")
+    script = """git init -q && git add entries && git -c user.name=t -c user.email=t@t commit -qm t
+        echo 1 | tee entries/a/entry.py > entries/_common/x.py; .ci/check-changed HEAD"""
+    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "check entries/a/\ncheck entries/b/\n")
+
+
+@pytest.mark.parametrize(
+    ("dockerfile", "loose"),
+    [
+        ("ARG BASE=ubuntu:latest\nFROM ${BASE}", True),
+        ("ARG V=3.11\nFROM python:${V} AS tools\nFROM tools", False),
+        ("FROM localhost:5000/image", True),
+    ],
+)
+def test_an_image_is_pinned_by_a_version_or_a_digest(dockerfile, loose):
+    assert bool(list(pinning.loose_images(dockerfile))) == loose
+
+
+@pytest.mark.parametrize(
+    ("b", "verdict"),
+    [([9.8, 10.1, 10.3], "agree"), ([19, 20, 21], "differ"), ([2, 10, 50], "too noisy to tell")],
+)
+def test_figures_agree_only_within_a_spread_that_could_have_shown_otherwise(b, verdict):
+    def side(times):
+        runs = (Result.model_validate(samples.result(seconds=seconds)) for seconds in times)
+        return stored.Stored([stored.StoredRun(Path(), run) for run in runs])
+
+    assert compare.compare(side([9.9, 10, 10.2]), side(b)).figures[0].verdict == verdict
 
 
 def test_a_smoke_run_is_not_submitted(cli, run_entry):

@@ -99,6 +99,13 @@ def test_a_cost_ranks_only_with_a_source_and_a_date(root, board, metric, cited):
     assert board("name", "standing")[0] == ("cheap", "ranked")
 
 
+def test_unranked_runs_cannot_outvote_the_target_of_a_ranked_one(root, board):
+    add_run(root, "honest", 5)
+    for name in "abc":
+        add_run(root, name, 1, task__target=0.5, **unranked("for no reason"))
+    assert board("name", "standing")[0] == ("honest", "provisional")
+
+
 def test_an_easier_target_is_marked_even_where_most_runs_have_it(root, board):
     easy = Result.model_validate(result(task__target=0.5))
     reasons = ranking.unranked_because(easy, tasks.find("digits"), trains=True)
@@ -127,6 +134,8 @@ def test_by_default_submitted_and_own_results_are_read_and_a_copy_counts_once(ro
     submitted = root.parent / "entries" / "mlp" / "results"
     shutil.copytree(root / "mlp", submitted)
     save(submitted / "other", result("submitted", 5))
+    (submitted.parent / "config.yaml").touch()
+    save(root.parent / "entries" / ".hidden" / "results" / "run", result("unchecked", 1))
     add_run(root, "own", 6)
     assert board("name") == [("mlp",), ("submitted",), ("own",)]
     assert board("results")[0][0][0] == "entries/mlp/results/mlp-0/result.json"

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
+from packaging.requirements import Requirement
 
-from dawnbench import benchmark, config, entries, plan
+from dawnbench import benchmark, config, entries, paths, plan
 from dawnbench.errors import UserError
 from dawnbench.machine import doctor, gpus, instances, monitor
 from dawnbench.results import Gpu, System
@@ -122,3 +123,12 @@ def test_energy_use_and_other_processes_are_recorded(machine, monkeypatch, tmp_p
     watching.finish()
     assert (system.energy_of, system.other_gpu_processes) == (["cpu", "gpu"], 1)
     assert (system.usage.gpu_percent, system.usage.peak_gpu_memory_bytes) == (75, 123)
+
+
+@pytest.mark.parametrize("flavour", ["pytorch-cuda", "pytorch-cuda12"])
+def test_a_cuda_flavour_cannot_resolve_to_the_cpu_build(flavour):
+    lines = (paths.DOCKER / "pins" / f"{flavour}.txt").read_text().splitlines()
+    (torch,) = (Requirement(line).specifier for line in lines if line.startswith("torch="))
+    version = str(torch).lstrip("=")
+    assert version in torch
+    assert f"{version}+cpu" not in torch

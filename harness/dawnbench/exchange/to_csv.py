@@ -8,7 +8,7 @@ from typing import Any
 
 from dawnbench import figures
 from dawnbench.console import printable
-from dawnbench.results import Result
+from dawnbench.results import Figures, Result
 
 # Without it, Excel reads the file in the machine's legacy code page.
 BYTE_ORDER_MARK = "\ufeff"
@@ -33,7 +33,7 @@ def row(result: Result) -> dict[str, Any]:
         "status": result.status,
         "ranked": result.ranked,
         "self_reported": stated is not None,
-        **figures.of_run(result).model_dump(),
+        **(Figures() if result.conditions.smoke else figures.of_run(result)).model_dump(),
         "setup_seconds": result.training.setup_seconds if result.training else None,
         "metric": result.task.metric,
         "target": result.task.target,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dawnbench import paths, results
+from dawnbench import entries, paths, results
 from dawnbench.errors import UserError
 from dawnbench.results import Result, RunSet
 
@@ -25,7 +25,7 @@ class Found:
 
 def usual_folders() -> list[Path]:
     """The submitted results, then the user's own."""
-    folders = [*sorted(paths.ENTRIES.glob("*/results")), Path("results")]
+    folders = [*(paths.ENTRIES / name / "results" for name in entries.names()), Path("results")]
     return [folder for folder in folders if folder.is_dir()]
 
 
@@ -40,21 +40,19 @@ def collect(folders: Sequence[Path]) -> Found:
     for given in folders:
         if given.is_file() and given.name not in ("result.json", "set.json"):
             raise UserError(f"{given} is not a folder. Name a folder that holds results.")
-        # A set's runs stand beside its folder, so naming the set brings them along.
-        beside = _beside_a_set(given)
-        roots = _roots(beside or given)
+        roots = _roots(_beside_a_set(given) or given)
         planned = [run_set for _, run_set in _read(RunSet, given, "set.json", problems)]
         sets = {run_set.set_id: run_set for run_set in planned} | sets
-        places = [beside / m.run_id for s in planned for m in s.runs] if beside else [given]
-        for place in (place for place in places if place.exists()):
-            for path, result in _read(Result, place, "result.json", problems):
-                if result.conditions.smoke:
-                    continue
-                first, kept = runs.get(identity(result), (None, None))
-                if kept is None or kept.result.status == "interrupted":
-                    runs[identity(result)] = path, Run(result, _relative(path, roots))
-                elif result.status != "interrupted" and result != kept.result:
-                    problems.append(f"{path} is the same run as {first}, but differs from it.")
+        if _beside_a_set(given) and not planned:
+            continue
+        for path, result in _read(Result, given, "result.json", problems):
+            if result.conditions.smoke:
+                continue
+            first, kept = runs.get(identity(result), (None, None))
+            if kept is None or kept.result.status == "interrupted":
+                runs[identity(result)] = path, Run(result, _relative(path, roots))
+            elif result.status != "interrupted" and result != kept.result:
+                problems.append(f"{path} is the same run as {first}, but differs from it.")
     return Found([run for _, run in runs.values()], sets, list(dict.fromkeys(problems)))
 
 

@@ -55,9 +55,10 @@ def of(found: Found) -> list[Listing]:
 
 
 def usual_targets(results: Sequence[Result]) -> dict[str, float]:
-    """Each task's own target: the commonest among the runs that do not say that they changed it."""
+    """Each task's own target: that of its ranked runs, else the commonest that claims to be."""
     votes = Counter((r.task.name, r.task.target) for r in results if not _changed_target(r))
-    return dict(sorted(votes, key=lambda vote: (votes[vote], vote)))
+    ranked = Counter((r.task.name, r.task.target) for r in results if r.ranked)
+    return dict(sorted(votes, key=lambda vote: (ranked[vote], votes[vote], vote)))
 
 
 def _changed_target(result: Result) -> bool:
@@ -83,7 +84,7 @@ def _together(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
     """One listing for a valid set; otherwise its runs, one by one."""
     if planned is None:
         return _apart(members, "its set.json was not found")
-    if not _belong(planned, members):
+    if figures.misfit(planned, [member.result for member in members]):
         return _apart(members, "its set's runs do not match its set.json or one another")
     settled = figures.settle(planned, [member.result for member in members])
     if settled.status == "provisional":
@@ -103,21 +104,6 @@ def _together(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
         members=tuple(members),
     )
     return [whole]
-
-
-def _belong(planned: RunSet, members: Sequence[Listing]) -> bool:
-    """They are runs that the set planned, of the same code and config to the same target."""
-    seeds = {run.run_id: run.seed for run in planned.runs}
-    first = members[0].result
-    return all(
-        (r.entry.name, r.task.name) == (planned.entry, planned.task)
-        and r.run_id in seeds
-        and r.entry.seed == seeds[r.run_id]
-        and r.entry.source_hash == first.entry.source_hash
-        and r.entry.config == first.entry.config
-        and r.task.target == first.task.target
-        for r in (member.result for member in members)
-    )
 
 
 def _apart(members: Sequence[Listing], reason: str) -> list[Listing]:

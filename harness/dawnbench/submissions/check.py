@@ -3,16 +3,17 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dawnbench import benchmark, config, entries, plan, results, tasks
+from dawnbench import benchmark, config, entries, plan, tasks
 from dawnbench.data import assets
 from dawnbench.entries import Entry
 from dawnbench.errors import EntryError, UserError
 from dawnbench.results import PREDICTIONS, ROUND_TRIPS
-from dawnbench.submissions import pinning, verify
+from dawnbench.submissions import pinning, stored, submit, verify
 
 REQUIRED = {
     "entry.py": "Add it, with the functions `train` and `load`.",
@@ -54,13 +55,13 @@ class Report:
 
 def check(name: str, overrides: Sequence[str]) -> Report:
     folder = entries.locate(name)
-    report = Report(folder.name, list(_layout(folder)))
+    report = Report(folder.name, [*_layout(folder), *_pins(folder)])
+    entry = None
     try:
         entry = entries.read(folder)
     except UserError as error:
-        report.problems.append(Problem(".", str(error), "The other checks wait for this one."))
+        report.problems.append(Problem(".", str(error), "The config and smoke run wait for this."))
     else:
-        report.problems += _pins(entry)
         in_the_way = [*_dockerfile(entry), *_config(entry)]
         report.problems += in_the_way
         if in_the_way or not entry.files.keys() >= {"entry.py", "config.yaml"}:
@@ -69,7 +70,7 @@ def check(name: str, overrides: Sequence[str]) -> Report:
         else:
             _smoke_run(entry, overrides, report)
     if (folder / "results").is_dir():
-        _submitted(folder, report)
+        _submitted(folder, entry, report)
     return report
 
 
@@ -81,11 +82,15 @@ def _layout(folder: Path) -> Iterator[Problem]:
             yield Problem(name, "it is missing", remedy)
 
 
-def _pins(entry: Entry) -> Iterator[Problem]:
-    for number, line in pinning.loose_requirements(entry.text("requirements.txt")):
+def _pins(folder: Path) -> Iterator[Problem]:
+    def text(name: str) -> str:
+        plain = (folder / name).is_file() and not (folder / name).is_symlink()
+        return (folder / name).read_text(encoding="utf-8-sig", errors="replace") if plain else ""
+
+    for number, line in pinning.loose_requirements(text("requirements.txt")):
         remedy = "Write name==version. Anything else belongs in the Dockerfile."
         yield Problem(f"requirements.txt:{number}", f"'{line}' is not pinned", remedy)
-    for number, image in pinning.loose_images(entry.text("Dockerfile")):
+    for number, image in pinning.loose_images(text("Dockerfile")):
         remedy = "Give it a version or a digest."
         yield Problem(f"Dockerfile:{number}", f"the image '{image}' is not pinned", remedy)
 
@@ -141,14 +146,27 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
         report.problems.append(Problem("requirements.txt", problem, f"Add: {' '.join(missing)}"))
 
 
-def _submitted(folder: Path, report: Report) -> None:
-    remedy = "Remove the run's folder, and copy it in again with `make submit RESULT=...`."
+def _submitted(folder: Path, entry: Entry | None, report: Report) -> None:
+    def add(path: Path, problem: str) -> None:
+        remedy = "Remove the run's folder, and copy it in again with `make submit RESULT=...`."
+        report.problems.append(Problem(str(path.relative_to(folder)), problem, remedy))
+
     for verdict in verify.verify(folder / "results"):
-        file = str(Path(verdict.file).relative_to(folder))
-        report.problems += (Problem(file, problem, remedy) for problem in verdict.problems)
-        report.unchecked += (f"{file}: {what}" for what in verdict.unchecked)
-    for path in results.search(folder / "results"):
-        for stray in sorted(p for p in path.parent.iterdir() if p.name not in PUBLISHED):
-            if not stray.name.startswith("."):
-                file = str(stray.relative_to(folder))
-                report.problems.append(Problem(file, "it is not for publishing", remedy))
+        path = Path(verdict.file)
+        for problem in verdict.problems:
+            add(path, problem)
+        report.unchecked += (f"{path.parent.name}: {what}" for what in verdict.unchecked)
+        if verdict.problems or path.name == "set.json":
+            continue
+        with suppress(UserError):  # a broken set has a verdict of its own
+            found = stored.read(path).with_its_set()
+            if reason := submit.refusal(found, folder.name):
+                add(path, reason)
+            elif entry and found.runs[0].result.entry.source_hash != entry.source_hash:
+                ran = found.runs[0].folder.name
+                note = f"the entry has changed since results/{ran}: review its source/"
+                report.unchecked += [] if note in report.unchecked else [note]
+    for path in sorted([*folder.glob("results/*"), *folder.glob("results/*/*")]):
+        in_place = path.is_dir() if path.parent.name == "results" else path.name in PUBLISHED
+        if path.is_symlink() or not (in_place or path.name.startswith(".")):
+            add(path, "it is not for publishing")

@@ -1,6 +1,7 @@
 """`dawnbench compare`: two runs or sets side by side, and whether their figures agree."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import variance
@@ -13,6 +14,7 @@ from dawnbench.submissions.stored import Stored
 
 # Student's t for a two-sided 95% interval, by degrees of freedom; between rows, the wider holds.
 T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 8: 2.306, 12: 2.179, 30: 2.042}
+WIDEST_AGREEMENT = 4  # the interval's upper end over its lower, as from 0.5 to 2
 TITLES = {
     "train_seconds": "time to target (s)",
     "train_cost_usd": "cost to target ($)",
@@ -29,7 +31,9 @@ class Row:
     ratio: float | None = None
     """b over a."""
     interval: tuple[float, float] | None = None
-    verdict: Literal["agree", "differ", "spread unknown", "not in both"] = "not in both"
+    verdict: Literal["agree", "differ", "too noisy to tell", "spread unknown", "not in both"] = (
+        "not in both"
+    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,10 @@ def _row(metric: str, of_a: list[float | None], of_b: list[float | None]) -> Row
     bounds = interval(b / a, [v for v in of_a if v], [v for v in of_b if v])
     if bounds is None:
         return Row(metric, a, b, b / a, None, "spread unknown")
-    return Row(metric, a, b, b / a, bounds, "agree" if bounds[0] <= 1 <= bounds[1] else "differ")
+    if not bounds[0] <= 1 <= bounds[1]:
+        return Row(metric, a, b, b / a, bounds, "differ")
+    tight = bounds[1] / bounds[0] <= WIDEST_AGREEMENT
+    return Row(metric, a, b, b / a, bounds, "agree" if tight else "too noisy to tell")
 
 
 def _about(side: Stored) -> dict[str, Any]:
@@ -120,6 +127,7 @@ def _facts(result: Result) -> dict[str, Any]:
         "base image": entry.base_image,
         "harness": result.harness_version,
         "source": entry.source_hash,
+        "smoke": result.conditions.smoke,
         "target": result.task.target,
         "data": result.task.data_fingerprint,
         **{f"asset {asset.name}": asset.sha256 for asset in entry.assets},
@@ -131,7 +139,7 @@ def _facts(result: Result) -> dict[str, Any]:
 def as_text(comparison: Comparison) -> str:
     def cell(value: Any) -> str:
         text = "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
-        return " ".join(text.split()) if len(text) <= 28 else f"{text[:25]}..."
+        return " ".join(re.sub(r"\b([0-9a-f]{12})[0-9a-f]{52}\b", r"\1", text).split())
 
     def line(title: str, a: Any, b: Any, note: str = "") -> str:
         return f"{cell(title):<22} {cell(a):<28} {cell(b):<28} {note}".rstrip()

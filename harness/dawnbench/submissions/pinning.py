@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from string import Template
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from dawnbench.entries import Entry
+from dawnbench.entries import FRAMEWORKS, Entry
 
 COME_WITH_PYTHON = {"python", "pip", "setuptools", "wheel"}
 
@@ -31,13 +32,16 @@ def _is_pinned(line: str) -> bool:
 
 def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
     """The numbered FROM lines whose image has neither a version nor a digest."""
-    stages = {"scratch", "${base}", "$base"}
+    ours = {"scratch", *(f"dawnbench-{framework}" for framework in FRAMEWORKS)}
+    arguments: dict[str, str] = {}
     for number, line in enumerate(dockerfile.lower().splitlines(), 1):
+        if argument := re.match(r"\s*arg\s+(\w+)=[\"']?([^\s\"']*)", line):
+            arguments[argument[1]] = argument[2]
         if named := re.match(r"\s*from\s+(?:--\S+\s+)*(\S+)(?:\s+as\s+(\S+))?", line):
-            image = named[1]
-            if image not in stages and not re.search(r":(?!latest$)[\w.-]+$", image):
+            image = Template(named[1]).safe_substitute(arguments)
+            if image not in ours and not re.search(r":(?!latest$)[\w.-]+$", image):
                 yield number, image
-            stages.add(named[2])
+            ours.add(named[2])
 
 
 def unlisted(entry: Entry, installed: dict[str, str]) -> list[str]:

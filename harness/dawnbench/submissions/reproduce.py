@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dawnbench import benchmark, plan
+from dawnbench import benchmark, console, plan
 from dawnbench.errors import UserError
 from dawnbench.submissions import compare, stored, verify
 
@@ -25,6 +25,8 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
         recorded.append(f"seed={result.entry.seed}")
     if result.system.device == "cpu":
         recorded.append("device=cpu")
+    for limit in result.conditions.raised_limits:
+        console.say(f"The original raised limits.{limit}; you may have to as well.")
     original = named.with_its_set()
     outcome = benchmark.execute(
         plan.make(run.entry(), [*recorded, *overrides], may_fall_back=False)

@@ -16,7 +16,10 @@ class StoredRun:
     def file(self, name: str) -> Path:
         """One of the run's JSON files, which a submitted run holds compressed."""
         plain = self.folder / name
-        return plain if plain.exists() else plain.with_name(f"{name}.gz")
+        path = plain if plain.exists() else plain.with_name(f"{name}.gz")
+        if path.is_symlink():
+            raise UserError(f"{path} is a link. A run holds plain files only.")
+        return path
 
     def entry(self) -> entries.Entry:
         """The entry as it was: the snapshot of its source, and its base image's pins."""
@@ -55,7 +58,7 @@ def read(path: Path) -> Stored:
     if path.name != "set.json":
         return Stored([StoredRun(path.absolute().parent, results.read(Result, path))])
     run_set = results.read(RunSet, path)
-    folders = [path.resolve().parent.with_name(member.run_id) for member in run_set.runs]
+    folders = results.member_folders(path, run_set)
     if run_set.status == "interrupted":
         folders = [folder for folder in folders if folder.exists()]
     if not folders:

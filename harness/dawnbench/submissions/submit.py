@@ -15,15 +15,13 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
     """The folders that now hold it. One run of a set brings the whole set."""
     found = stored.read(path).with_its_set()
     first = found.runs[0].result
-    if first.self_reported or first.conditions.smoke:
-        raise UserError(f"{path} is a smoke run or self-reported. Submit a real run of your own.")
-    if (status := (found.run_set or first).status) in ("failed", "interrupted"):
-        raise UserError(f"{path} has the status '{status}'. Submit a run that came to its end.")
+    if reason := refusal(
+        found, Path(entry_name).resolve().name if entry_name else first.entry.name
+    ):
+        raise UserError(f"{path} cannot be submitted: {reason}.")
     if not entry_name and first.entry.name not in entries.names():
         raise UserError(f"'{first.entry.name}' is not in entries/. Name its folder with --entry.")
     entry = entries.find(entry_name or first.entry.name)
-    if entry.name != first.entry.name:
-        raise UserError(f"{path} is a run of '{first.entry.name}', not of '{entry.name}'.")
     for run in found.runs:
         if (verdict := verify.verify_run(run.folder / "result.json")).problems:
             raise UserError(f"The run does not verify, so nothing was copied.\n{verdict}")
@@ -39,6 +37,20 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
     if not first.ranked:
         console.say(f"It will be shown as unranked: {'; '.join(first.unranked_because)}.")
     return folders
+
+
+def refusal(found: stored.Stored, entry_name: str) -> str | None:
+    """Why a run or a whole set has no place in an entry's results/, if it has none."""
+    first = found.runs[0].result
+    if first.self_reported or first.conditions.smoke:
+        return "it is a smoke run or self-reported"
+    if (status := (found.run_set or first).status) in ("failed", "interrupted"):
+        return f"its status is '{status}'"
+    if first.entry.name != entry_name:
+        return f"it is a run of '{first.entry.name}', not of '{entry_name}'"
+    if first.set_id and not found.run_set:
+        return f"it belongs to {first.set_id}, which is not beside it"
+    return None
 
 
 def _copy(run: StoredRun, target: Path) -> Path:

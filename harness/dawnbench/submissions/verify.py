@@ -17,7 +17,7 @@ from dawnbench.entries import hash_files
 from dawnbench.errors import UserError, explain
 from dawnbench.files import read_json
 from dawnbench.machine import instances
-from dawnbench.results import PREDICTIONS, ROUND_TRIPS, Result, RoundTrips
+from dawnbench.results import OTHER_TARGET, PREDICTIONS, ROUND_TRIPS, Result, RoundTrips
 from dawnbench.submissions import stored
 from dawnbench.submissions.stored import StoredRun
 
@@ -157,6 +157,8 @@ def _ranking(run: StoredRun) -> Faults:
         here = _dataset(task.name, False)
         if not (here and here.official and here.fingerprint == result.task.data_fingerprint):
             yield "task.official_data is True, but task.data_fingerprint is not the official one"
+    if not any(reason.startswith(OTHER_TARGET) for reason in result.unranked_because):
+        yield from _differs("task.target", result.task.target, task.rules.target, "the task's is")
     if result.ranked:
         for reason in ranking.unranked_because(result, task, trains=bool(result.training)):
             yield f"ranked is True, but {reason}"
@@ -164,14 +166,16 @@ def _ranking(run: StoredRun) -> Faults:
 
 def _instance(run: StoredRun) -> Faults:
     system = run.result.system
-    if not system.instance:
-        return
-    if mismatch := instances.mismatch(system.instance, system.gpus):
-        yield f"system.instance: {mismatch}"
-    listed, price = instances.find(system.instance).price, system.price
-    if price and (price.source, price.as_of) == (listed.source, listed.as_of):
+    price, listed = system.price, None
+    if system.instance:
+        listed = instances.find(system.instance).price
+        if mismatch := instances.mismatch(system.instance, system.gpus):
+            yield f"system.instance: {mismatch}"
+    if price and listed and (price.source, price.as_of) == (listed.source, listed.as_of):
         name = "system.price.usd_per_hour"
         yield from _differs(name, price.usd_per_hour, listed.usd_per_hour, "its source gives")
+    elif price and price.source:
+        raise Unchecked(f"the price, which is not from conf/instance: see {price.source}")
 
 
 def _round_trips(run: StoredRun) -> RoundTrips:
@@ -252,13 +256,8 @@ def _served(run: StoredRun) -> Faults:
 def _set(found: stored.Stored) -> Faults:
     run_set, runs = found.run_set, [run.result for run in found.runs]
     assert run_set
-    planned = [(member.run_id, member.seed, run_set.set_id) for member in run_set.runs]
-    if [(run.run_id, run.entry.seed, run.set_id) for run in runs] != planned[: len(runs)]:
-        yield "runs: the results beside the set have other ids or seeds"
-    if len(set(planned)) < len(planned):
-        yield "runs: one run is listed twice"
-    if len({(run.entry.source_hash, str(run.entry.config), run.task.target) for run in runs}) > 1:
-        yield "runs: they differ in source, config or target"
+    if misfit := figures.misfit(run_set, runs):
+        yield f"runs: {misfit}"
     settled = figures.settle(run_set, runs)
     yield from _differs("status", run_set.status, settled.status, "its runs give")
     for name, value in settled.figures:
