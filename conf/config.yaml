@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 device: auto          # auto, cpu or cuda
-gpus: null            # how many (1), or which ([3])
+gpus: null            # how many, or which ([2,3]); with device=cpu, that many stand-ins on the CPU
 runs: 1
 seed: null            # null: the referee draws it
 smoke: false          # tiny generated data and the entry's `smoke:` block
@@ -14,6 +14,7 @@ debug: false          # a local, watched run without time limits, in which break
 target: null          # null: the task's
 time_limit: null      # seconds on the clock; null: the task's
 checkpoint: null      # a run's folder: score and time it again without training
+resume: null          # a run's folder: go on from its last checkpoint
 output: results
 
 price_per_hour: null  # US dollars, on demand; or name a file of conf/instance with instance=

@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dawnbench.entry import Training
+
 
 def training_dtype(device: str, mixed_precision: bool) -> torch.dtype:
     """The 16-bit type that the device computes natively, else float32: emulating one is slower."""
@@ -31,10 +33,15 @@ def set_up_cpu(threads: int) -> None:
         libc.mallopt(m_trim_threshold, 2**31 - 1)
 
 
-def set_up_training(seed: int, cpu_threads: int) -> None:
-    torch.manual_seed(seed)
+def set_up_training(run: Training) -> None:
+    """Every rank gets the same seed, so all draw the same batches and each takes its part."""
+    if run.device == "cuda":
+        torch.cuda.set_device(run.rank)
+    if run.world_size > 1:
+        torch.distributed.init_process_group("nccl" if run.device == "cuda" else "gloo")
+    torch.manual_seed(run.seed)
     torch.backends.cudnn.benchmark = True
-    set_up_cpu(cpu_threads)
+    set_up_cpu(run.config.cpu_threads)
 
 
 def set_up_prediction(cpu_threads: int) -> None:

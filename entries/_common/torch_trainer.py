@@ -1,18 +1,24 @@
-"""A training step in PyTorch: mixed precision, the optimiser, the weight average, checkpoints."""
+"""A training step in PyTorch: mixed precision, the optimiser, ranks, checkpoints and resuming."""
 
 import math
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from _common.schedules import average_decay, checkpoint_steps, rate_factor
 from _common.torch_device import training_dtype
 from dawnbench.entry import Config, Saved, Training
 
 Model = TypeVar("Model", bound=nn.Module)
+Batch = TypeVar("Batch")
 
-WEIGHTS = "weights.pt"
+WEIGHTS = "weights.pt"  # for prediction
+PROGRESS = "progress.pt"  # for resuming
 SECONDS_BETWEEN_LOGS = 2.0  # reading the loss waits for the GPU, so not at each step
 
 
@@ -35,8 +41,18 @@ def build_optimizer(model: nn.Module, config: Config) -> torch.optim.Optimizer:
 class Trainer:
     """Turns losses into updates, logs and checkpoints. Build it in set-up, off the clock."""
 
-    def __init__(self, run: Training, model: nn.Module) -> None:
+    def __init__(self, run: Training, model: nn.Module, skips_weights: bool = False) -> None:
+        """`skips_weights` says that a step may leave some out, as stochastic depth does."""
         self.run, self.model = run, model
+        size = run.config.batch_size
+        if size < run.world_size:
+            raise ValueError(f"batch_size is {size}, too few for {run.world_size} ranks")
+        # The recipe's batch is the global one. Each rank takes a part, as near equal as can be.
+        self.part = slice(*(rank * size // run.world_size for rank in (run.rank, run.rank + 1)))
+        self.share = (self.part.stop - self.part.start) / size
+        self.forward = model
+        if run.world_size > 1:
+            self.forward = DistributedDataParallel(model, find_unused_parameters=skips_weights)
         self.optimizer = build_optimizer(model, run.config.optimizer)
         self.dtype = training_dtype(run.device, run.config.mixed_precision)
         # Small float16 gradients vanish unless the loss is scaled up. Autocast may run cuDNN's
@@ -67,24 +83,27 @@ class Trainer:
         for name, weight in self.weights.items():
             weight.copy_(self.average[name])
 
-    def plan(self, examples: int) -> range:
-        """The steps of the whole run, now that the size of the training split is known."""
+    def batches(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
+        """The run's batches, from a seeded stream of them. A resumed run skips those it has had."""
         config = self.run.config
         if examples < config.batch_size:
             raise ValueError(f"batch_size is {config.batch_size}; lower it to {examples} or less")
         self.steps_per_epoch = examples // config.batch_size
         self.steps = math.ceil(config.epochs * self.steps_per_epoch)
         self.due = checkpoint_steps(config.checkpoints, self.steps, self.steps_per_epoch)
-        return range(self.steps)
+        if self.run.resume_from:
+            self._resume(self.run.resume_from)
+        return islice(endless, self.step, max(self.step, self.steps))
 
     def update(self, loss: Tensor) -> None:
-        """Take one step down the gradient of `loss`; log and checkpoint when they are due."""
+        """Take one step on `loss`, the mean over this rank's part; log and checkpoint when due."""
         config = self.run.config
         rate = config.optimizer.lr * rate_factor(config.schedule, (self.step + 0.5) / self.steps)
         for group in self.optimizer.param_groups:
             group["lr"] = rate
 
-        torch.autograd.backward(self.scaler.scale(loss))
+        # The ranks' gradients are averaged, so a larger part must weigh more.
+        torch.autograd.backward(self.scaler.scale(loss * (self.share * self.run.world_size)))
         if config.clip_norm:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.model.parameters(), config.clip_norm, foreach=True)
@@ -104,9 +123,35 @@ class Trainer:
             self.run.log(epoch=epoch, loss=mean, lr=rate, samples=self.step * config.batch_size)
             self.losses, self.logged_at = [], self.run.elapsed()
         if self.step in self.due:
-            state = self.model.state_dict() | (self.average if config.weight_average else {})
             with self.run.checkpoint(epoch=epoch) as folder:
-                torch.save(state, folder / WEIGHTS)
+                if self.run.rank == 0:
+                    self._save(folder)
+            self._reseed()
+
+    def _save(self, folder: Path) -> None:
+        state = self.model.state_dict()
+        torch.save(
+            state | (self.average if self.run.config.weight_average else {}), folder / WEIGHTS
+        )
+        parts = {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
+        torch.save({"model": state, "step": self.step, **parts}, folder / PROGRESS)
+
+    def _resume(self, folder: Path) -> None:
+        average, progress = (
+            torch.load(folder / name, "cpu", weights_only=True) for name in (WEIGHTS, PROGRESS)
+        )
+        self.model.load_state_dict(progress["model"])
+        self.optimizer.load_state_dict(progress["optimizer"])
+        if progress["scaler"]:  # empty if the earlier machine did not scale the loss
+            self.scaler.load_state_dict(progress["scaler"])
+        for name, weight in self.average.items():
+            weight.copy_(average[name])
+        self.step = progress["step"]
+        self._reseed()
+
+    def _reseed(self) -> None:
+        """At each checkpoint, so that a resumed run draws what an unbroken one would."""
+        torch.manual_seed(hash((self.run.seed, self.step)) % 2**32)
 
 
 def restore(model: Model, saved: Saved) -> Model:

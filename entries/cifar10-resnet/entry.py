@@ -19,14 +19,15 @@ IMAGES_AT_ONCE = 100  # in prediction; more would only spill out of a CPU's cach
 
 def train(run: Training) -> None:
     config, device = run.config, run.device
-    set_up_training(run.seed, config.cpu_threads)
+    set_up_training(run)
     model = build(config).to(device)
-    trainer = Trainer(run, model)
+    trainer = Trainer(run, model, skips_weights=config.stochastic_depth)
 
     def loss_of(images: Tensor, labels: Tensor) -> Tensor:
         images = cut_out(crop_and_flip(images, config.crop_padding), config.cutout)
+        images, labels = images[trainer.part], labels[trainer.part]
         with trainer.autocast():
-            logits = model(normalise(images))
+            logits = trainer.forward(normalise(images))
             return F.cross_entropy(logits, labels, label_smoothing=config.label_smoothing)
 
     made_up = torch.randint(256, (config.batch_size, 32, 32, 3), dtype=torch.uint8, device=device)
@@ -36,9 +37,8 @@ def train(run: Training) -> None:
     # As bytes the whole split is 154 MB, so it stays on the device.
     images = torch.from_numpy(np.load(data / "images.npy")).to(device)  # (N, 32, 32, 3)
     labels = torch.from_numpy(np.load(data / "labels.npy")).to(device).long()  # (N,)
-    batches = shuffled_batches(len(labels), config.batch_size, device)
-    for _ in trainer.plan(len(labels)):
-        chosen = next(batches)
+    batches = shuffled_batches(len(labels), config.batch_size, run.seed, device)
+    for chosen in trainer.batches(len(labels), batches):
         trainer.update(loss_of(images[chosen], labels[chosen]))
 
 
@@ -66,7 +66,8 @@ def build(config: Config) -> ResNet:
     return model
 
 
-def shuffled_batches(count: int, size: int, device: str) -> Iterator[Tensor]:
+def shuffled_batches(count: int, size: int, seed: int, device: str) -> Iterator[Tensor]:
     """Endless epochs of indices. Each drops the few that fill no batch, so shapes are fixed."""
+    random = np.random.default_rng(seed)
     while True:
-        yield from torch.randperm(count, device=device)[count % size :].view(-1, size)
+        yield from to_device(random.permutation(count)[count % size :], device).view(-1, size)

@@ -15,14 +15,15 @@ from dawnbench.entry import Predictor, Saved, Training
 
 def train(run: Training) -> None:
     config, device = run.config, run.device
-    set_up_training(run.seed, config.cpu_threads)
+    set_up_training(run)
     glove = read_glove(run.assets["glove"])
     model = BiDAF(config.model, glove.vectors.shape[1]).to(device)
     trainer = Trainer(run, model)
 
     def loss_of(lexicon: Lexicon, batch: Batch[Integers], answers: Integers) -> Tensor:
         with trainer.autocast():
-            return span_loss(model(lexicon, send(batch, device)), to_device(answers, device))
+            log_p = trainer.forward(lexicon, send(batch, device))
+            return span_loss(log_p, to_device(answers, device))
 
     made_up = Corpus()
     made_up.add_question(made_up.add_passage(tokenise("The clock has not started.")), "Has it?")
@@ -36,8 +37,8 @@ def train(run: Training) -> None:
     batches = training_batches(
         corpus, config.batch_size, config.length_jitter, config.batch_by_passage, random
     )
-    for _ in trainer.plan(len(answers)):
-        chosen = next(batches)
+    for batch in trainer.batches(len(answers), batches):
+        chosen = batch[trainer.part]
         trainer.update(loss_of(lexicon, corpus.batch(chosen), answers[chosen]))
 
 

@@ -23,6 +23,7 @@ from dawnbench.errors import UserError, explain, unknown
 MAX_YAML_NODES = 10_000
 # One name of a defaults list. No `..` and no interpolation, so it stays inside the entry.
 _DEFAULT = re.compile(r"((override|optional) +)*/?[\w-]+([./][\w-]+)*(@[\w.]*)?")
+_VERBATIM = ("output", "checkpoint", "resume", "runtime.python", "price_source")
 _QUOTING = """Write a list as [a,b], and quote text twice, as in "key='a, b'"."""
 
 
@@ -69,6 +70,7 @@ class Settings(BaseModel, extra="forbid", frozen=True):
     target: Annotated[Number, Field(ge=0, le=1)] | None
     time_limit: Positive | None
     checkpoint: UserPath | None
+    resume: UserPath | None
     output: UserPath
     price_per_hour: Annotated[Number, Field(ge=0)] | None
     price_source: str | None
@@ -121,7 +123,7 @@ def route(arguments: Sequence[str], entry: Entry) -> Overrides:
             raise UserError(f"'{argument}' is not an override. Write it as key=value.")
         if key in ("task", "instance"):
             setattr(overrides, key, None if value == "null" else value)
-        elif key in ("output", "checkpoint", "runtime.python", "price_source") and value != "null":
+        elif key in _VERBATIM and value != "null":
             # Paths and links hold characters that mean something in Hydra's grammar.
             quoted = value if value[:1] in ("'", '"') else "'{}'".format(value.replace("'", r"\'"))
             overrides.harness.append(f"{key}={quoted}")

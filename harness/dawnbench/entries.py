@@ -70,6 +70,10 @@ class Entry:
         return "train" in names or "import *" in source
 
     @property
+    def resumes(self) -> bool:
+        return any(b"resume_from" in content for content in self.files.values())
+
+    @property
     def is_reference(self) -> bool:
         return self.name in reference_names() and self.folder == paths.ENTRIES / self.name
 

@@ -34,11 +34,16 @@ class Plan:
     runtime: runtimes.Runtime
     why_local: str | None
     earlier: Result | None
-    """The run named by `checkpoint=`."""
+    """The run named by `checkpoint=` or `resume=`."""
 
     @property
     def device(self) -> str:
         return "cuda" if self.cards else "cpu"
+
+    @property
+    def ranks(self) -> int:
+        """PyTorch trains in a process for each GPU; any other entry gets them all in one."""
+        return gpus.count(self.settings) if self.entry.framework == "pytorch" else 1
 
     @property
     def watched(self) -> bool:
@@ -72,6 +77,8 @@ class Plan:
         system = description.describe(self.cards)
         system.runtime, system.runtime_version = self.runtime.name, self.runtime.version
         system.instance, system.price = self.overrides.instance, self.price
+        system.ranks = self.ranks
+        earlier_id = self.earlier.run_id if self.earlier else None
         return Result(
             run_id=new_id(),
             started=now(),
@@ -90,7 +97,8 @@ class Plan:
                     for name in ("setup_seconds", "load_seconds")
                     if getattr(settings.limits, name) > usual[name]
                 ],
-                rescored_from=self.earlier.run_id if self.earlier else None,
+                rescored_from=earlier_id if settings.checkpoint else None,
+                resumed_from=earlier_id if settings.resume else None,
             ),
             entry=results.Entry(
                 name=entry.name,
@@ -130,8 +138,8 @@ def make(entry: Entry, arguments: Sequence[str], may_fall_back: bool = True) -> 
     overrides = config.route(arguments, entry)
     settings = config.settings(overrides)
     earlier = None
-    if settings.checkpoint:
-        earlier = _earlier_run(settings.checkpoint, settings)
+    if folder := settings.checkpoint or settings.resume:
+        earlier = _earlier_run(folder, settings, entry)
         overrides = config.route([*repeating(earlier), *arguments], entry)
         settings = config.settings(overrides)
     values = config.entry_config(entry, overrides, settings.smoke)
@@ -141,11 +149,11 @@ def make(entry: Entry, arguments: Sequence[str], may_fall_back: bool = True) -> 
         raise UserError(f"The config of {entry.name} must be plain JSON values: {error}.") from None
     task = tasks.find(values["task"])
     if earlier and (earlier.task.name, earlier.conditions.smoke) != (task.name, settings.smoke):
-        raise UserError(
-            "checkpoint= takes `task` and `smoke` from the earlier run. Leave them out."
-        )
+        raise UserError("`task` and `smoke` come from the earlier run. Leave them out.")
     declared = assets.declared(values, task)
     price = instances.price(overrides.instance, settings)
+    if settings.debug and gpus.count(settings) > 1:
+        raise UserError("debug=true takes one process. Use gpus=1.")
     cards = gpus.select(settings, entry.framework)
     flavour = entry.framework and gpus.flavour(entry.framework, cards, settings.runtime.flavour)
     runtime, why_local = runtimes.choose(settings, entry, cards, may_fall_back)
@@ -179,11 +187,18 @@ def repeating(result: Result) -> list[str]:
     ]
 
 
-def _earlier_run(folder: Path, settings: Settings) -> Result:
-    if not any((folder / "checkpoints").glob("*")):
-        raise UserError(
-            f"checkpoint= takes a run's folder, and {folder} has no checkpoints/ in it."
-        )
-    if settings.runs > 1:
-        raise UserError("checkpoint= scores one run again, so it cannot go with runs=.")
-    return results.read(Result, folder / "result.json")
+def _earlier_run(folder: Path, settings: Settings, entry: Entry) -> Result:
+    if settings.runs > 1 or (settings.checkpoint and settings.resume):
+        raise UserError("Use only one of checkpoint=, resume= and runs=.")
+    if not (folder / "result.json").exists():
+        raise UserError(f"{folder} is not a run's folder: it has no result.json.")
+    earlier = results.read(Result, folder / "result.json")
+    curve = earlier.training.curve if earlier.training and entry.trains else []
+    if not curve or not results.checkpoint_folder(folder, len(curve) - 1).exists():
+        raise UserError(f"{folder} has no checkpoint to go on from, or has lost its last one.")
+    if settings.resume:
+        if not entry.resumes:
+            raise UserError(f"{entry.name} cannot be resumed: it never reads `run.resume_from`.")
+        if settings.time_limit and settings.time_limit <= curve[-1].seconds:
+            raise UserError(f"The clock goes on from {curve[-1].seconds:.1f} s. Raise time_limit.")
+    return earlier

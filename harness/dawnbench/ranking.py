@@ -16,6 +16,7 @@ def unranked_because(result: Result, task: Task, trains: bool) -> list[str]:
         "the seed was chosen by the user": not conditions.referee_seed,
         "it was watched, so scoring shared the machine": conditions.watched,
         "it scores an earlier run's checkpoints again": conditions.rescored_from is not None,
+        "it was resumed": conditions.resumed_from is not None,
     }
     reasons = [reason for reason, applies in rules.items() if applies]
     reasons += (f"limits.{name} was raised" for name in conditions.raised_limits)

@@ -80,6 +80,8 @@ class Conditions(Record):
     raised_limits: list[str] = []
     rescored_from: str | None = None
     """The run whose checkpoints and training times these are."""
+    resumed_from: str | None = None
+    """The run from whose last checkpoint, and that checkpoint's time, this one went on."""
 
 
 class Point(Record):
@@ -159,6 +161,8 @@ class System(Record):
     gpus: list[Gpu] = []
     driver: str | None = None
     device: Literal["cpu", "cuda"] | None = None
+    ranks: int = 1
+    """The processes that trained together."""
     runtime: str | None = None
     runtime_version: str | None = None
     instance: str | None = None
@@ -267,6 +271,10 @@ def read(kind: type[R], path: Path) -> R:
 
 def write(record: Result | RunSet, path: Path) -> None:
     write_text(path, record.model_dump_json(indent=2) + "\n")
+
+
+def checkpoint_folder(run_folder: Path, index: int) -> Path:
+    return run_folder / "checkpoints" / f"{index + 1:03}"
 
 
 def member_folders(path: Path, run_set: RunSet) -> list[Path]:

@@ -20,6 +20,8 @@ def announce(plan: Plan, draft: Result) -> None:
     if plan.why_local:
         runtime += f", because Docker cannot be used: {plan.why_local}"
     device = ", ".join(card.name for card in plan.cards) or f"{system.cpu}, {system.cores} cores"
+    if plan.ranks > 1:
+        device += f", {plan.ranks} ranks"
     wanted = [
         a.download
         for a in plan.assets.values()
@@ -34,6 +36,8 @@ def announce(plan: Plan, draft: Result) -> None:
     console.say(
         f"{plan.entry.name} on {plan.task.name}, to {rules.metric} >= {plan.target:g}", "bold"
     )
+    if plan.earlier and plan.earlier.entry.source_hash != plan.entry.source_hash:
+        _rows(source=f"changed since the run {plan.earlier.run_id}")
     if not plan.entry.trains:
         _rows(training="none: entry.py has no `train`, so the entry is inference-only")
     _rows(
@@ -77,9 +81,13 @@ def close(run: Run) -> None:
     if result.error and result.training and result.training.curve:
         entry = run.plan.entry
         name = entry.name if entry.is_reference else _shown(entry.folder)
-        again = ["dawnbench", "run", name, f"checkpoint={_shown(run.folder)}"]
-        again.append(f"runtime={run.plan.runtime.name}")
-        console.say(f"The checkpoints are kept. To score and time them: {shlex.join(again)}")
+        again = shlex.join(["dawnbench", "run", name, f"runtime={run.plan.runtime.name}"])
+        folder = shlex.quote(_shown(run.folder))
+        console.say(
+            f"The checkpoints are kept. To score and time them: {again} checkpoint={folder}"
+        )
+        if entry.resumes:
+            console.say(f"To train on from the last: {again} resume={folder}")
 
 
 def close_set(run_set: RunSet, done: Sequence[Result], path: Path) -> None:

@@ -32,8 +32,8 @@ class Referee:
             folder = self.staging / str(message["folder"])
             self.checkpoints.append(shutil.copytree(folder, folder.with_suffix(".kept")))
 
-    def receive(self) -> dict[str, str]:
-        return {"data": str(self.data)}
+    def receive(self) -> dict[str, Any]:
+        return {"data": str(self.data), "seconds": 0}
 
 
 @pytest.fixture

@@ -45,6 +45,9 @@ def test_the_first_visible_gpu_is_taken_unless_told_otherwise(machine, monkeypat
         [],
     )
     assert select(framework="plain") == []
+    assert (select("gpus=2"), select("gpus=[2,0]")) == ([0, 1], [0, 2])
+    with pytest.raises(UserError, match="asks for 4 GPUs"):
+        select("gpus=4")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-1,2")
     assert select() == [1]
     with pytest.raises(UserError, match="no GPU 0"):

@@ -1,6 +1,7 @@
 """The process that the referee starts: it imports the entry, then does what the referee asks."""
 
 import importlib
+import os
 import platform
 import sys
 import traceback
@@ -43,9 +44,22 @@ def serve(link: Link) -> None:
                 raise TypeError(f"load returned {predict!r:.80}, not a function of a batch")
             link.send({"op": "loaded", "gpus": gpu_count(device)})
         elif request["op"] == "train":
-            output, staging = Path(request["output"]), Path(request["staging"])
-            seed, time_limit = request["seed"], request["time_limit"]
-            entry.train(Training(config, seed, device, assets, output, time_limit, link, staging))
+            ranks = request["world_size"]
+            run = Training(
+                config=config,
+                seed=request["seed"],
+                device=device,
+                assets=assets,
+                output=Path(request["output"]),
+                time_limit=request["time_limit"],
+                resume_from=request["resume_from"] and Path(request["resume_from"]),
+                rank=int(os.environ["RANK"]) if ranks > 1 else 0,
+                world_size=ranks,
+                device_count=request["device_count"],
+                _link=link,
+                _staging=Path(request["staging"]),
+            )
+            entry.train(run)
             link.send({"op": "done"})
         else:
             return

@@ -63,8 +63,12 @@ class Training:
     _link: Link
     _staging: Path
     resume_from: Path | None = None
+    """In a resumed run, the last checkpoint of the run before."""
     rank: int = 0
     world_size: int = 1
+    """The number of processes that train together, which torchrun has started."""
+    device_count: int = 1
+    """The devices that this process is to train on; above 1 only where there are no ranks."""
     _data: Path | None = None
     _started: float | None = None
     _taken: int = 0
@@ -74,31 +78,37 @@ class Training:
         """Start the clock, and get the folder of the training split."""
         if self._data is None:
             request = {"op": "start", "gpus": gpu_count(self.device)}
-            self._data = Path(self._ask(request)["data"])
-            self._started = time.monotonic()
+            reply = self._ask(request)
+            self._data, self._started = Path(reply["data"]), time.monotonic() - reply["seconds"]
         return self._data
 
     def elapsed(self) -> float:
-        """Seconds since `start`, for the entry's own schedule."""
+        """Seconds on the clock, for the entry's own schedule."""
         return 0.0 if self._started is None else time.monotonic() - self._started
 
     def log(self, **values: SupportsFloat) -> None:
         """Show numbers live and keep them in log.jsonl. `samples` counts those seen so far."""
+        if self.world_size > 1:
+            values["rank"] = self.rank
         self._link.send({"op": "log", "values": {k: float(v) for k, v in values.items()}})
 
     @contextmanager
     def checkpoint(self, epoch: SupportsFloat) -> Iterator[Path]:
-        """An empty folder to save into. On leaving, the referee copies it and stamps the time."""
+        """An empty folder to save into. On leaving, the referee copies it and stamps the time.
+
+        Every rank must enter it. They share the folder, which is copied when the last one leaves.
+        """
         with self._asking:
             self._taken += 1
             number = self._taken
         folder = self._staging / str(number)
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         try:
             yield folder
             self._ask({"op": "checkpoint", "folder": number, "epoch": float(epoch)})
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            if self.rank == 0:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _ask(self, request: dict[str, Any]) -> Any:
         with self._asking:

@@ -68,11 +68,16 @@ def lacks_driver() -> bool:
     return not installed() and any(v.read_text().strip() == NVIDIA_VENDOR for v in vendors)
 
 
+def count(settings: Settings) -> int:
+    """How many devices the run trains on."""
+    return (len(set(settings.gpus)) if isinstance(settings.gpus, list) else settings.gpus) or 1
+
+
 def select(settings: Settings, framework: str | None) -> list[Card]:
     """The cards for a run. One that asks for a GPU gets it or fails."""
     wanted = settings.gpus
     if settings.device == "cpu" or wanted in (0, []):
-        if settings.device == "cuda" or wanted:
+        if settings.device == "cuda":
             raise UserError(f"device={settings.device} contradicts gpus={wanted}.")
         return []
     asked = settings.device == "cuda" or wanted is not None
@@ -89,13 +94,13 @@ def select(settings: Settings, framework: str | None) -> list[Card]:
             "The run asks for a GPU, but this machine shows none. "
             "Run `dawnbench doctor`, or use device=cpu."
         )
-    if (len(wanted) if isinstance(wanted, list) else wanted or 1) > 1:
-        raise UserError("An entry trains on one GPU. Use gpus=1, or choose it with gpus=[INDEX].")
     if isinstance(wanted, list):
-        if not (chosen := [card for card in cards if card.index in wanted]):
-            raise UserError(f"There is no GPU {wanted[0]}; there is {[c.index for c in cards]}.")
-        return chosen
-    return cards[:1]
+        if absent := sorted(set(wanted) - {card.index for card in cards}):
+            raise UserError(f"There is no GPU {absent[0]}; there is {[c.index for c in cards]}.")
+        return [card for card in cards if card.index in wanted]
+    if asked and count(settings) > len(cards):
+        raise UserError(f"The run asks for {wanted} GPUs, but this machine shows {len(cards)}.")
+    return cards[: count(settings)]
 
 
 def _visible(cards: list[Card]) -> list[Card]:

@@ -31,6 +31,13 @@ class Channel:
         self._readable = select.poll()
         self._readable.register(connection, select.POLLIN)
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._buffer)
+
     def exchange(self, encoded: bytes) -> bytearray:
         """Send a request, and get its answer with the least delay."""
         self.send(encoded)

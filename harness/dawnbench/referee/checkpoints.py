@@ -22,9 +22,9 @@ _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 class Copier:
     """Copies checkpoints, within a task's caps on each and on all of them together."""
 
-    def __init__(self, caps: CheckpointCaps) -> None:
-        self.caps = caps
-        self._count = self._total_bytes = self._bytes = self._files = self._held_bytes = 0
+    def __init__(self, caps: CheckpointCaps, taken: int = 0) -> None:
+        self.caps, self._count = caps, taken
+        self._total_bytes = self._bytes = self._files = self._held_bytes = 0
         self._memory = memoryview(bytearray(b"\1") * MEMORY_BYTES)  # written, so mapped
         self._held: list[tuple[Path, memoryview]] = []
 

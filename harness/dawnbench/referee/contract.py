@@ -4,8 +4,9 @@ import json
 import shutil
 import threading
 from contextlib import suppress
+from pathlib import Path
 
-from dawnbench import console, interrupts, paths
+from dawnbench import console, figures, interrupts, paths, results
 from dawnbench.errors import EntryError, UserError
 from dawnbench.files import digest
 from dawnbench.referee import checkpoints, inference, scoring, training
@@ -23,6 +24,8 @@ def referee(run: Run) -> None:
         if run.plan.entry.trains:
             _train_and_score(run)
             served = len(run.curve) - 1 if run.counting is None else run.counting
+            if not run.checkpoint(served).exists():
+                raise UserError(f"Checkpoint {served + 1} would count now, but was not kept.")
             inference.measure(run, run.checkpoint(served))
             reached = run.counting is not None
             for index in set(range(len(run.curve) - 1)) - {served}:
@@ -44,13 +47,14 @@ def referee(run: Run) -> None:
 
 
 def _train_and_score(run: Run) -> None:
-    if run.plan.earlier:
-        _take_earlier_checkpoints(run)
+    if run.plan.settings.checkpoint:
+        _take_earlier_checkpoints(run, run.plan.settings.checkpoint)
         scoring.score(run)
-        if run.counting is not None and not run.checkpoint(run.counting).exists():
-            raise UserError(f"Checkpoint {run.counting + 1} would count now, but was not kept.")
         return
-    _smoke_pass(run)
+    if run.plan.settings.resume:
+        _take_earlier_checkpoints(run, run.plan.settings.resume)
+    else:
+        _smoke_pass(run)
     try:
         if run.plan.watched:
             scoring.beside(run, training.train)
@@ -111,16 +115,21 @@ def _smoke_pass(run: Run) -> None:
         passed.touch()
 
 
-def _take_earlier_checkpoints(run: Run) -> None:
-    """For `checkpoint=`: an earlier run's curve, to be scored again where it kept checkpoints."""
-    earlier, folder = run.plan.earlier, run.plan.settings.checkpoint
-    assert earlier and earlier.training and folder
-    run.training.setup_seconds = earlier.training.setup_seconds
-    run.training.wall_seconds = earlier.training.wall_seconds
+def _take_earlier_checkpoints(run: Run, folder: Path) -> None:
+    """An earlier run's curve. The checkpoints that are taken over are scored again.
+
+    `checkpoint=` takes all that were kept; `resume=`, only those that can still matter.
+    """
+    assert run.plan.earlier and run.plan.earlier.training
+    earlier = run.plan.earlier.training
+    run.training.setup_seconds = earlier.setup_seconds
+    run.training.wall_seconds = earlier.wall_seconds
+    matter = (len(earlier.curve) - 1, figures.first_at_target(earlier.curve, run.plan.target))
     copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
-    for index, point in enumerate(earlier.training.curve):
-        if kept := (source := runs.checkpoint_folder(folder, index)).exists():
+    for index, point in enumerate(earlier.curve):
+        source = results.checkpoint_folder(folder, index)
+        wanted = not run.plan.settings.resume or point.quality is None or index in matter
+        if taken := wanted and source.exists():
             copier.copy(source, run.checkpoint(index))
-        run.curve.append(point.model_copy(update={"quality": None} if kept else {}))
-    if not run.curve or not run.checkpoint(len(run.curve) - 1).exists():
-        raise UserError(f"{folder} does not hold its last checkpoint.")
+        run.curve.append(point.model_copy(update={"quality": None} if taken else {}))
+    run.save()

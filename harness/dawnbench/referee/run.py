@@ -12,7 +12,7 @@ from dawnbench.data import assets, datasets
 from dawnbench.data.datasets import Dataset
 from dawnbench.files import write_text
 from dawnbench.plan import Plan
-from dawnbench.results import Point, Result, Training
+from dawnbench.results import Point, Result, Training, checkpoint_folder
 from dawnbench.runtimes import Environment
 
 
@@ -71,10 +71,6 @@ class Run:
                 training.cost_usd = figures.cost(point.seconds, self.result.system.price)
             text = self.result.model_dump_json(indent=2)
             write_text(self.folder / "result.json", paths.without_home(text) + "\n")
-
-
-def checkpoint_folder(run_folder: Path, index: int) -> Path:
-    return run_folder / "checkpoints" / f"{index + 1:03}"
 
 
 def inputs(plan: Plan) -> tuple[Dataset, dict[str, assets.Held]]:

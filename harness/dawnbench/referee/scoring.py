@@ -18,8 +18,7 @@ from dawnbench.results import PREDICTIONS
 
 def score(run: Run) -> None:
     """Score, in order, the checkpoints that have no quality yet."""
-    unscored = (index for index, point in enumerate(run.curve) if point.quality is None)
-    if not (waiting := [index for index in unscored if run.checkpoint(index).exists()]):
+    if not (waiting := _waiting(run)):
         return
     try:
         with serving.server(run, "scoring") as server:
@@ -35,6 +34,8 @@ def score(run: Run) -> None:
 def beside(run: Run, train: Callable[[Run, Callable[[int], None], threading.Event], None]) -> None:
     """Score while `train` runs, and stop it at the target."""
     taken: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+    for index in _waiting(run):
+        taken.put(index)
     stop = threading.Event()
 
     def watch(indices: Iterable[int]) -> None:
@@ -42,7 +43,7 @@ def beside(run: Run, train: Callable[[Run, Callable[[int], None], threading.Even
             with suppress(Stopped), serving.server(run, "scoring", stop) as server:
                 for index in indices:
                     _score(run, server, index)
-                    if run.counting is not None:
+                    if run.counting is not None and run.counting <= index:
                         return
         finally:
             stop.set()
@@ -56,6 +57,11 @@ def beside(run: Run, train: Callable[[Run, Callable[[int], None], threading.Even
         finally:
             stop.set()
             taken.put(None)
+
+
+def _waiting(run: Run) -> list[int]:
+    unscored = (index for index, point in enumerate(run.curve) if point.quality is None)
+    return [index for index in unscored if run.checkpoint(index).exists()]
 
 
 def _score(run: Run, server: Server, index: int) -> None:

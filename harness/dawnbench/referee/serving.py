@@ -58,7 +58,7 @@ class Server:
 
     def round_trip(self, items: Any) -> tuple[bytearray, int]:
         """The host's own encoding and decoding are outside the time."""
-        channel, encoded = self.session.channel, wire.encode_items(items)
+        channel, encoded = self.session.channels[0], wire.encode_items(items)
         self.session.allow("answer_seconds")
         self.session.tick()
         began = time.perf_counter_ns()

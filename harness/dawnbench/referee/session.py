@@ -1,6 +1,7 @@
 """One process of an entry, from launch to removal, and the referee's conversation with it."""
 
 import math
+import select
 import shutil
 import socket
 import threading
@@ -14,6 +15,7 @@ from typing import Any
 from dawnbench import interrupts, paths
 from dawnbench.entry import wire
 from dawnbench.errors import EntryError, UserError
+from dawnbench.machine import description
 from dawnbench.referee import checkpoints
 from dawnbench.referee.channel import TICK_SECONDS, Channel, Closed, parse
 from dawnbench.referee.logs import Log, Show
@@ -41,7 +43,6 @@ class Session:
     """A context manager. An EntryError raised inside finishes 'While `doing`, the entry ...'."""
 
     process: Process
-    channel: Channel
 
     def __init__(self, run: Run, role: str, stop: threading.Event | None = None) -> None:
         self.run = run
@@ -50,6 +51,11 @@ class Session:
         self._role, self._stop = role, stop
         self._deadline, self._overdue = math.inf, ""
         self._stack = ExitStack()
+        self.channels: list[Channel] = []
+        """One for each rank."""
+        # Scoring and inference are one process on one GPU, however many trained.
+        self._ranks = run.plan.ranks if role == "training" else 1
+        self._cards = run.plan.cards if role == "training" else run.plan.cards[:1]
 
     def __enter__(self) -> "Session":
         settings = self.run.plan.settings
@@ -104,10 +110,17 @@ class Session:
             raise Overdue(self._overdue)
 
     def send(self, message: dict[str, Any]) -> None:
-        self.channel.send(wire.encode(message))
+        """To every rank."""
+        for channel in self.channels:
+            channel.send(wire.encode(message))
 
-    def receive(self) -> Any:
-        return self.read(self.channel.receive())
+    def receive(self) -> tuple[Channel, Any]:
+        """The next message from any rank, and where it came from."""
+        while True:
+            ready = [channel for channel in self.channels if channel.has_unread]
+            if ready := ready or select.select(self.channels, [], [], TICK_SECONDS)[0]:
+                return ready[0], self.read(ready[0].receive())
+            self.tick()
 
     def read(self, body: bytearray) -> Any:
         match message := parse(body):
@@ -117,7 +130,7 @@ class Session:
         return message
 
     def expect(self, op: str) -> dict[str, Any]:
-        if not isinstance(message := self.receive(), dict) or message.get("op") != op:
+        if not isinstance(message := self.receive()[1], dict) or message.get("op") != op:
             raise EntryError(f"sent {message!r:.80} where '{op}' was due")
         return message
 
@@ -145,13 +158,14 @@ class Session:
             key: Mount(f"assets/{key}/{held.path.name}", held.path)
             for key, held in run.assets.items()
         }
+        launcher, variables = _torchrun(self._ranks) if self._ranks > 1 else ([], {})
         launch = Launch(
-            arguments=["-m", "dawnbench.entry", f"{locate(meeting)}/referee"],
-            variables=VARIABLES | {"PYTHONPATH": locate(library)},
+            arguments=[*launcher, "-m", "dawnbench.entry", f"{locate(meeting)}/referee"],
+            variables=VARIABLES | variables | {"PYTHONPATH": locate(library)},
             mounts=[library, meeting, source, *assets.values(), *mounts],
             work=self.mount("work", writable=True),
             scratch=self.mount("scratch").path,
-            cards=plan.cards,
+            cards=self._cards,
             limits=plan.settings.limits,
             on_output=self.log.add,
             interactive=plan.settings.debug,
@@ -160,9 +174,8 @@ class Session:
         with interrupts.deferred():
             self.process = run.environment.launch(launch)
             stack.callback(self.process.stop)
-        connection = self._accept(listener)
-        stack.callback(connection.close)
-        self.channel = Channel(connection, self.tick)
+        for _ in range(self._ranks):
+            self.channels.append(Channel(stack.enter_context(self._accept(listener)), self.tick))
         self.send(
             {
                 "source": locate(source),
@@ -173,7 +186,8 @@ class Session:
                 "list_packages": not run.result.entry.packages,
             }
         )
-        self._take_greeting(self.expect("ready"))
+        for _ in self.channels:
+            self._take_greeting(self.expect("ready"))
 
     def _accept(self, listener: socket.socket) -> socket.socket:
         listener.settimeout(TICK_SECONDS)
@@ -192,8 +206,19 @@ class Session:
 
     def confirm_gpu(self, message: dict[str, Any]) -> None:
         """Asked again at `start` and after `load`, since the framework may be imported late."""
-        if self.run.plan.cards and not message.get("gpus"):
+        if self._cards and message.get("gpus") != len(self._cards):
             raise UserError(
-                "The run asked for a GPU, but the entry's process can use none. "
-                "Run `dawnbench doctor`, or use device=cpu."
+                f"The run asked for gpus={len(self._cards)}, but the entry's process can use "
+                f"{message.get('gpus') or 'none'!s:.20}. Run `dawnbench doctor`, or use device=cpu."
             )
+
+
+def _torchrun(ranks: int) -> tuple[list[str], dict[str, str]]:
+    """Python's arguments and variables for starting the ranks, which talk over loopback."""
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    variables = {
+        "GLOO_SOCKET_IFNAME": "lo",
+        "NCCL_SOCKET_IFNAME": "lo",
+        "OMP_NUM_THREADS": str(max(description.cores() // ranks, 1)),
+    }
+    return ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *meeting], variables

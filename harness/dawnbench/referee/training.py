@@ -11,8 +11,10 @@ from typing import Any, TextIO
 
 from dawnbench import console
 from dawnbench.errors import EntryError
+from dawnbench.machine import gpus
 from dawnbench.machine.monitor import Monitor
 from dawnbench.referee import checkpoints
+from dawnbench.referee.channel import Channel
 from dawnbench.referee.run import Run
 from dawnbench.referee.session import Overdue, Session, Stopped
 from dawnbench.results import Point
@@ -40,7 +42,7 @@ class _Clock:
     ) -> None:
         self._run, self._session, self._output = run, session, output
         self._on_checkpoint = on_checkpoint
-        self._copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
+        self._copier = checkpoints.Copier(run.plan.task.rules.checkpoints, len(run.curve))
         self._staging = session.mount("checkpoint", writable=True)
         # The data is mounted under a folder that nobody may enter. Without capabilities not even
         # root can, nor change the mode of a read-only mount: only the host opens this gate.
@@ -50,6 +52,10 @@ class _Clock:
         self._gate.path.chmod(0o000)
         self._launched = time.monotonic()
         self._started: float | None = None
+        # A resumed run's clock and energy go on from its last checkpoint.
+        self._carried = run.curve[-1] if run.curve else Point(epoch=0, seconds=0, energy_joules=0)
+        self._resumed = [Mount("resume", run.checkpoint(len(run.curve) - 1))] if run.curve else []
+        self._waiting: dict[Channel, Any] = {}
         self._logged_bytes = 0
         self._values: dict[str, float] = {}
 
@@ -61,7 +67,8 @@ class _Clock:
             self._activity = stack.enter_context(console.activity(title, live=live))
             session.on_tick = self._show
             journal = stack.enter_context(run.log_path("log.jsonl").open("a", buffering=1))
-            session.launch([self._gate, self._data, self._staging, self._output], "setup_seconds")
+            mounts = [self._gate, self._data, self._staging, self._output, *self._resumed]
+            session.launch(mounts, "setup_seconds")
             self._monitor = Monitor(session.process.pid, run.plan.cards, run.result.system)
             stack.callback(self._end)
             session.doing = "setting up"
@@ -69,13 +76,16 @@ class _Clock:
                 {
                     "op": "train",
                     "seed": run.result.entry.seed,
+                    "world_size": run.plan.ranks,
+                    "device_count": gpus.count(run.plan.settings) // run.plan.ranks,
+                    "resume_from": next(map(run.environment.locate, self._resumed), None),
                     "time_limit": run.plan.time_limit,
                     "output": run.environment.locate(self._output),
                     "staging": run.environment.locate(self._staging),
                 }
             )
             try:
-                while self._handle(session.receive(), journal):
+                while self._handle(*session.receive(), journal):
                     session.tick()
             except Overdue:
                 if not run.curve:
@@ -86,11 +96,20 @@ class _Clock:
             raise EntryError("returned from train without taking a checkpoint")
         session.finish()
 
-    def _handle(self, message: Any, journal: TextIO) -> bool:
+    def _handle(self, rank: Channel, message: Any, journal: TextIO) -> bool:
         """Act on one message; False once `train` has returned."""
         match message:
             case {"op": "log", "values": dict(values)}:
                 self._log(values, journal)
+                return True
+        # All else is acted on when every rank has asked for it.
+        if other := [asked for asked in self._waiting.values() if asked != message]:
+            raise EntryError(f"had one rank send {other[0]!r:.80} and another {message!r:.80}")
+        self._waiting[rank] = message
+        if len(self._waiting) < len(self._session.channels):
+            return True
+        self._waiting.clear()
+        match message:
             case {"op": "start"} if self._started is None:
                 self._session.confirm_gpu(message)
                 self._start()
@@ -108,14 +127,15 @@ class _Clock:
     def _start(self) -> None:
         run, session = self._run, self._session
         self._monitor.start()
-        self._started = time.monotonic()
+        now = time.monotonic()
+        self._started = now - self._carried.seconds
         self._gate.path.chmod(0o555)
-        session.send({"data": run.environment.locate(self._data)})
+        session.send({"data": run.environment.locate(self._data), "seconds": self._carried.seconds})
         limit = run.plan.time_limit
         overdue = f"hung or was too slow: it had no checkpoint when time_limit={limit:g} passed"
         session.set_deadline(self._started + limit, overdue)
         session.doing = "training"
-        run.training.setup_seconds = self._started - self._launched
+        run.training.setup_seconds = now - self._launched
 
     def _stamp(self, number: int, epoch: float) -> None:
         run = self._run
@@ -130,7 +150,9 @@ class _Clock:
                 if seconds <= run.plan.time_limit:  # otherwise the next tick ends the training
                     run.curve.append(point := Point(epoch=epoch, seconds=seconds))
                     self._session.send({})
-                    point.energy_joules = self._monitor.energy.joules()
+                    before, joules = self._carried.energy_joules, self._monitor.energy.joules()
+                    if before is not None and joules is not None:
+                        point.energy_joules = before + joules
         finally:
             if run.curve[index:] and run.checkpoint(index).exists():
                 run.save()
@@ -148,7 +170,8 @@ class _Clock:
         )
         if self._logged_bytes > (limit := self._run.plan.settings.limits.log_mib) * 2**20:
             raise EntryError(f"logged over limits.log_mib={limit:g}")
-        self._values = values
+        if not values.get("rank"):
+            self._values = values
 
     def _show(self) -> None:
         if not self._activity.due:
