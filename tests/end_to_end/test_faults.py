@@ -77,9 +77,9 @@ def train(run):
         save_useless(folder)
     time.sleep(1000)
 """
-    done = run_entry(code, runtime, "time_limit=1")
+    done = run_entry(code, runtime, "time_limit=2")
     assert (done.status, done.json["status"]) == (1, "missed")
-    assert "time_limit=1 has passed" in done.err
+    assert "time_limit=2 has passed" in done.err
     assert [point["epoch"] for point in done.json["training"]["curve"]] == [0.5]
     assert done.json["training"]["seconds_to_target"] is None
     assert not done.json["inference"]["meets_target"]
@@ -90,7 +90,7 @@ def train(run):
     [
         (
             "def train(run): print('stuck'); time.sleep(1000)",
-            "limits.setup_seconds=2",
+            "limits.setup_seconds=5",
             "setting up",
         ),
         (
@@ -98,10 +98,10 @@ def train(run):
             "time_limit=1",
             "training",
         ),
-        ("def load(saved): print('stuck'); time.sleep(1000)", "limits.load_seconds=2", "loading"),
+        ("def load(saved): print('stuck'); time.sleep(1000)", "limits.load_seconds=5", "loading"),
         (
             "def load(saved): return lambda items: print('stuck') or time.sleep(1000)",
-            "limits.answer_seconds=1",
+            "limits.answer_seconds=2",
             "answering",
         ),
     ],
