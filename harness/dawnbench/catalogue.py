@@ -30,7 +30,8 @@ def _entry(name: str) -> dict[str, Any]:
 def _task(task: tasks.Task) -> dict[str, Any]:
     ready = datasets.prepared(task) or not task.rules.downloads
     facts = {"metric": task.rules.metric, "target": task.rules.target}
-    return {"name": task.name, **facts, "data": "ready" if ready else "to download"}
+    lacking = "to bring" if datasets.must_be_brought(task) else "to download"
+    return {"name": task.name, **facts, "data": "ready" if ready else lacking}
 
 
 def _instance(name: str) -> dict[str, Any]:

@@ -150,6 +150,7 @@ def make(entry: Entry, arguments: Sequence[str], may_fall_back: bool = True) -> 
     task = tasks.find(values["task"])
     if earlier and (earlier.task.name, earlier.conditions.smoke) != (task.name, settings.smoke):
         raise UserError("`task` and `smoke` come from the earlier run. Leave them out.")
+    task.presenter(values)  # a wrong config is refused now, not after training
     declared = assets.declared(values, task)
     price = instances.price(overrides.instance, settings)
     if settings.debug and gpus.count(settings) > 1:

@@ -49,7 +49,17 @@ def prepared(task: Task) -> Dataset | None:
 
 
 def to_download(task: Task) -> list[Download]:
-    return [] if prepared(task) else [d for d in task.rules.downloads if not d.path.exists()]
+    wanted = [] if prepared(task) else task.rules.downloads
+    return [download for download in wanted if download.urls and not download.path.exists()]
+
+
+def must_be_brought(task: Task) -> bool:
+    return not all(download.urls for download in task.rules.downloads)
+
+
+def describe(task: Task, names: Iterable[str]) -> str:
+    """These files, and what may stand in their place."""
+    return "; or ".join(filter(None, [", ".join(dict.fromkeys(names)), task.unpacked_as]))
 
 
 def obtain(task: Task) -> Dataset:
@@ -62,15 +72,22 @@ def fetch(task: Task) -> Dataset:
         if (dataset := _open(task, facts.parent)).official:
             write_text(dataset.folder.with_name("current"), dataset.folder.name)
             return dataset
+    if must_be_brought(task):
+        raise UserError(
+            f"{task.name} cannot be downloaded for you. Run `{supply_command(task)}`, where PATH "
+            f"holds {describe(task, layouts(task)[0])}.\n{downloads.TRY_SMOKE}"
+        )
     files = {d.file: downloads.fetch(d, supply_command(task)) for d in task.rules.downloads}
     return _take(task, files)
 
 
-def supply(task: Task, found: dict[str, Path]) -> Dataset | None:
+def supply(task: Task, root: Path, found: dict[str, Path]) -> Dataset | None:
     """Make the task's data from the user's files, if they include any."""
     for names in layouts(task):
         if names and all(name in found for name in names):
             return _take(task, {name: found[name] for name in names})
+    if unpacked := task.find_unpacked(root):
+        return _take(task, unpacked)
     for names in layouts(task):
         if have := [name for name in names if name in found]:
             missing = ", ".join(name for name in names if name not in found)
@@ -107,15 +124,34 @@ def search(root: Path, names: Iterable[str]) -> dict[str, Path]:
 
 
 def _take(task: Task, files: dict[str, Path]) -> Dataset:
-    published = bool(files) and all(
-        download.file in files and download.matches(files[download.file])
-        for download in task.rules.downloads
-    )
-    # Each copy has a folder of its own, so supplying another never disturbs a run in progress.
-    name = digest(*map(checksum, files.values()))[:16]
+    with console.activity(f"Checking the files of {task.name}", quiet=True):
+        published = bool(files) and all(
+            download.file in files and download.matches(files[download.file])
+            for download in task.rules.downloads
+        )
+        known = (download.checksums[0] for download in task.rules.downloads)
+        # Each copy has a folder of its own, so supplying another never disturbs a run in progress.
+        name = digest(*(known if published else map(_identity, files.values())))[:16]
     dataset = _prepare(task, name, lambda out: task.prepare(files, out), published)
     write_text(dataset.folder.with_name("current"), name)
     return dataset
+
+
+def _identity(path: Path) -> str:
+    """A file's checksum. A folder is too large to read for this: its files' sizes and dates do."""
+    if not path.is_dir():
+        return checksum(path)
+    try:
+        entries = sorted((e for e in os.scandir(path) if e.name[0] != "."), key=lambda e: e.name)
+        return digest(*(digest(os.fsencode(entry.name), _stamp(entry)) for entry in entries))
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def _stamp(entry: os.DirEntry[str]) -> str:
+    if entry.is_dir():
+        return _identity(Path(entry))
+    return f"{entry.stat().st_size} {entry.stat().st_mtime_ns}"
 
 
 def _prepare(

@@ -12,6 +12,7 @@ from dawnbench.files import checksum, digest, locked
 
 ATTEMPTS = 3
 TIMEOUT = (4, 30)  # seconds to connect, and between bytes
+TRY_SMOKE = "To try the entry offline on made-up data, add SMOKE=1 (make) or smoke=true."
 FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
 
@@ -56,7 +57,7 @@ def fetch(download: Download, supply_command: str, has_stand_in: bool = True) ->
                 time.sleep(attempt / 2)
     advice = [f"If you have the file, run `{supply_command}`."]
     if has_stand_in:
-        advice.append("To try the entry offline on made-up data, add SMOKE=1 (make) or smoke=true.")
+        advice.append(TRY_SMOKE)
     raise UserError("\n".join([f"Cannot download {download.file}.", *failures, *advice]))
 
 

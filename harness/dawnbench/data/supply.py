@@ -29,10 +29,10 @@ def supply(
         for asset in own.values():
             assets.obtain(asset, task)
     elif names := data_files + [name for a in wanted for name in (a.download.file, a.name)]:
-        if not (found := datasets.search(source, names)):
-            looked_for = ", ".join(dict.fromkeys(names))
+        found = datasets.search(source, names)
+        if not (datasets.supply(task, source, found) or found):
+            looked_for = datasets.describe(task, names)
             raise UserError(f"{source} holds no file of {task.name}. Looked for: {looked_for}.")
-        datasets.supply(task, found)
         for asset in wanted:
             assets.supply(asset, found)
     dataset = datasets.prepared(task)

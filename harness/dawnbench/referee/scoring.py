@@ -80,7 +80,7 @@ def _score(run: Run, server: Server, index: int) -> None:
         for done in range(0, len(order), task.rules.batch_size):
             activity.update(done)
             batch = order[done : done + task.rules.batch_size]
-            answers, _ = server.ask(validation.batch(batch))
+            answers, _ = server.ask(server.present(validation.batch(batch)))
             for position, answer in zip(batch, answers, strict=True):
                 predictions[position] = answer
 

@@ -19,6 +19,7 @@ class Server:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._task = session.run.plan.task
+        self.present = self._task.presenter(session.run.plan.config)
         self._shelf = session.mount("saved")
         self._loads = 0
         session.launch([self._shelf], "load_seconds")

@@ -106,7 +106,9 @@ def _config(entry: Entry) -> Iterator[Problem]:
     try:
         for smoke in (False, True) if "config.yaml" in entry.files else ():
             values = config.entry_config(entry, config.Overrides(), smoke)
-            assets.declared(values, tasks.find(values["task"]))
+            task = tasks.find(values["task"])
+            task.presenter(values)
+            assets.declared(values, task)
     except UserError as error:
         yield Problem("config.yaml", str(error), "docs/entries.md describes the config.")
 

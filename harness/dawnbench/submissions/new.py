@@ -8,6 +8,7 @@ from string import Template
 from dawnbench import entries, paths, tasks
 from dawnbench.errors import UserError, unknown
 from dawnbench.files import new_folder
+from dawnbench.tasks.imagenet.task import PhotoTask
 from dawnbench.tasks.images import ImageTask
 from dawnbench.tasks.squad import Squad
 
@@ -26,6 +27,8 @@ def new(name: str, task_name: str, framework: str) -> Path:
         raise UserError(f"{folder} exists. Choose another name, or remove it.")
     if isinstance(task, ImageTask):
         items, features, classes = "images", math.prod(task.shape), task.classes
+    elif isinstance(task, PhotoTask):
+        items, features, classes = "photos", 16 * 16 * 3, task.classes
     elif isinstance(task, Squad):
         items, features, classes = "questions", 8, 2
     else:

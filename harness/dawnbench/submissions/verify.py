@@ -59,7 +59,7 @@ def verify_run(path: Path) -> Verdict:
     if run.result.self_reported:
         verdict.unchecked.append("it is self-reported, so only its arithmetic can be")
     else:
-        checks += (_status, source, _ranking, _instance, _latency, _scored, _served)
+        checks += (_status, source, _official_data, _ranking, _instance, _latency, _scored, _served)
     for check in checks:
         try:
             verdict.problems += check(run)
@@ -153,15 +153,23 @@ def _ranking(run: StoredRun) -> Faults:
     yield from _differs(
         "conditions.isolated", result.conditions.isolated, isolated, "system.runtime makes it"
     )
-    if result.task.official_data and result.task.data_fingerprint != task.rules.fingerprint:
-        here = _dataset(task.name, False)
-        if not (here and here.official and here.fingerprint == result.task.data_fingerprint):
-            yield "task.official_data is True, but task.data_fingerprint is not the official one"
     if not any(reason.startswith(OTHER_TARGET) for reason in result.unranked_because):
         yield from _differs("task.target", result.task.target, task.rules.target, "the task's is")
     if result.ranked:
         for reason in ranking.unranked_because(result, task, trains=bool(result.training)):
             yield f"ranked is True, but {reason}"
+
+
+def _official_data(run: StoredRun) -> Faults:
+    claimed, known = run.result.task, tasks.find(run.result.task.name).rules.fingerprint
+    if not claimed.official_data or claimed.data_fingerprint == known:
+        return
+    here = _dataset(claimed.name, False)
+    official = here.fingerprint if here and here.official else known
+    if not official:
+        raise Unchecked(f"that the data was official, for want of {claimed.name}'s archives")
+    if claimed.data_fingerprint != official:
+        yield "task.official_data is True, but task.data_fingerprint is not the official one"
 
 
 def _instance(run: StoredRun) -> Faults:

@@ -1,10 +1,10 @@
 """What the referee needs to know of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
@@ -28,8 +28,9 @@ class Rules(BaseModel, extra="forbid", frozen=True):
     time_limit: float
     batch_size: int
     """How many items an entry is given at once while checkpoints are scored."""
-    fingerprint: str
+    fingerprint: str | None
     downloads: list[Download] = []
+    """The published files. Those without URLs must be brought by the user."""
     also_from: list[list[str]] = []
     """Other sets of files that hold the same data as the downloads."""
     assets: list[Download] = []
@@ -43,7 +44,7 @@ class Validation:
 
     ids: list[str]
     items: Any
-    """One uint8 array of images, or a list of JSON values."""
+    """One uint8 array of images, or a list of JSON values or of what `Task.presenter` takes."""
     truths: Sequence[Any]
     passages: Sequence[str] | None = None
     """Where items share something that could be cached, what each one shares."""
@@ -65,6 +66,8 @@ class Validation:
 class Task(ABC):
     name: str
     rules: Rules
+    unpacked_as: ClassVar[str] = ""
+    """What `find_unpacked` looks for, in words."""
 
     @abstractmethod
     def prepare(self, files: Mapping[str, Path], out: Path) -> str:
@@ -85,6 +88,14 @@ class Task(ABC):
     @abstractmethod
     def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
         """Fractions by name, the task's metric among them. None stands for a missing prediction."""
+
+    def find_unpacked(self, root: Path) -> dict[str, Path]:
+        """Sources for `prepare` under `root` that are known by their layout, not their names."""
+        return {}
+
+    def presenter(self, config: Mapping[str, Any]) -> Callable[[Any], Any]:
+        """What turns a validation batch into an entry's input. UserError if its config is wrong."""
+        return lambda batch: batch
 
     def stand_in(self, asset: str, path: Path) -> None:
         """Write a tiny made-up version of an allowed asset."""

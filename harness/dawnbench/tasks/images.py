@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -46,22 +46,30 @@ class ImageTask(Task):
     def validation(self, folder: Path) -> Validation:
         images = np.load(folder / "validation" / "images.npy")
         labels = np.load(folder / "validation" / "labels.npy")
-        # An id is made from the pixels, so stored predictions fit any copy of the data.
-        seen: Counter[str] = Counter()
-        ids = []
-        for short in (whole[:12] for whole in _hashes(images)):
-            ids.append(f"{short}-{seen[short]}" if seen[short] else short)
-            seen[short] += 1
-        return Validation(ids, images, labels.tolist())
+        return Validation(ids_of(_hashes(images)), images, labels.tolist())
 
     def check(self, prediction: Any) -> int:
-        if type(prediction) not in (int, float) or prediction not in range(self.classes):
+        if not is_class(prediction, self.classes):
             raise ValueError(f"is not a class index from 0 to {self.classes - 1}")
         return int(prediction)
 
     def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
         right = sum(given == truth for given, truth in zip(predictions, truths, strict=True))
         return {"top1": right / len(truths)}
+
+
+def is_class(value: Any, classes: int) -> bool:
+    return type(value) in (int, float) and value in range(classes)
+
+
+def ids_of(hashes: Iterable[str]) -> list[str]:
+    """An id is made from the content, so stored predictions fit any copy of the data."""
+    seen: Counter[str] = Counter()
+    ids = []
+    for short in (whole[:12] for whole in hashes):
+        ids.append(f"{short}-{seen[short]}" if seen[short] else short)
+        seen[short] += 1
+    return ids
 
 
 def _hashes(images: NDArray[np.uint8]) -> list[str]:

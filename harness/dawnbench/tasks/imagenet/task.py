@@ -1,0 +1,117 @@
+"""ImageNet (Russakovsky et al. 2015) and Imagenette (fast.ai): their sources and their scores."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from PIL import Image
+from pydantic import ValidationError
+
+from dawnbench import console
+from dawnbench.errors import UserError, explain
+from dawnbench.tasks.base import Task, Validation
+from dawnbench.tasks.imagenet import archives, decoding, folders, inventory
+from dawnbench.tasks.imagenet.inventory import TRAIN, VALIDATION
+from dawnbench.tasks.images import is_class
+
+GUESSES = 5
+
+
+class PhotoTask(Task):
+    classes: ClassVar[int]
+    unpacked_as = "folders `train` and `val` side by side, with a folder for each class in `train`"
+
+    @abstractmethod
+    def unpack(self, files: Mapping[str, Path], out: Path) -> Path | None:
+        """Fill both splits from the published archives; give the file of labels, if any."""
+
+    def find_unpacked(self, root: Path) -> dict[str, Path]:
+        return folders.find(root, self.classes)
+
+    def prepare(self, files: Mapping[str, Path], out: Path) -> str:
+        for split in (TRAIN, VALIDATION):
+            (out / split).mkdir()
+        try:
+            if "train" not in files:
+                return inventory.take(out, self.classes, self.unpack(files, out))
+            folders.link_classes(files["train"], out / TRAIN)
+            link = folders.link_images if "labels" in files else folders.link_classes
+            link(files["val"], out / VALIDATION)
+            return inventory.take(out, self.classes, files.get("labels"))
+        except OSError as error:
+            advice = "If the disk is full, DAWNBENCH_HOME moves the cache."
+            raise UserError(f"Cannot prepare {self.name}: {error}. {advice}") from None
+
+    def generate(self, out: Path) -> str:
+        random = np.random.default_rng(0)
+        patterns = random.random((self.classes, 3, 4, 3))
+        for split, count in ((TRAIN, max(256, self.classes)), (VALIDATION, 64)):
+            for number in range(count):
+                label = number % self.classes
+                pixels = 255 * (0.7 * patterns[label] + 0.3 * random.random((3, 4, 3)))
+                (folder := out / split / f"n{label:08}").mkdir(parents=True, exist_ok=True)
+                image = Image.fromarray(pixels.astype(np.uint8)).resize((64, 48))
+                image.save(folder / f"{number}.JPEG")
+        return inventory.take(out, self.classes)
+
+    def validation(self, folder: Path) -> Validation:
+        return inventory.read_validation(folder)
+
+    def presenter(self, config: Mapping[str, Any]) -> Callable[[Any], Any]:
+        try:
+            return decoding.View.model_validate(config.get("validation", {})).batch
+        except ValidationError as error:
+            raise UserError(
+                f"`validation` in the entry's config is wrong. {explain(error)}. "
+                "By default it is {resize: 256, crop: 224, interpolation: bilinear}."
+            ) from None
+
+    def check(self, prediction: Any) -> list[int]:
+        five = isinstance(prediction, list) and len(prediction) == GUESSES
+        if not five or not all(is_class(guess, self.classes) for guess in prediction):
+            raise ValueError(f"is not five class indices from 0 to {self.classes - 1}, best first")
+        return [int(guess) for guess in prediction]
+
+    def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
+        pairs = [(given or [], truth) for given, truth in zip(predictions, truths, strict=True)]
+        return {
+            f"top{k}": sum(truth in given[:k] for given, truth in pairs) / len(truths)
+            for k in (1, GUESSES)
+        }
+
+
+class ImageNet(PhotoTask):
+    classes = 1000
+
+    def unpack(self, files: Mapping[str, Path], out: Path) -> Path:
+        """The training archive holds one archive for each class."""
+        train, validation, devkit = (files[download.file] for download in self.rules.downloads)
+        with (
+            console.activity(f"Unpacking {train.name}", self.classes, quiet=True) as activity,
+            archives.opened(train) as outer,
+        ):
+            for done, (inner, file) in enumerate(m for m in outer if m[0].suffix == ".tar"):
+                activity.update(done)
+                _write_images(archives.members(file), out / TRAIN / inner.stem)
+        with archives.opened(validation) as members:
+            _write_images(members, out / VALIDATION)
+        return devkit
+
+
+class Imagenette(PhotoTask):
+    classes = 10
+
+    def unpack(self, files: Mapping[str, Path], out: Path) -> None:
+        splits = {"train": out / TRAIN, "val": out / VALIDATION}
+        with archives.opened(files[self.rules.downloads[0].file]) as members:
+            for path, content in members:  # imagenette2-160/SPLIT/CLASS/FILE
+                if (split := splits.get(path.parent.parent.name)) and folders.is_image(path.name):
+                    archives.write(content, split / path.parent.name, path.name)
+
+
+def _write_images(members: archives.Members, folder: Path) -> None:
+    for path, content in members:
+        if folders.is_image(path.name):
+            archives.write(content, folder, path.name)
