@@ -26,7 +26,8 @@ def subfolders(folder: Path) -> list[str]:
 
 def find(root: Path, classes: int) -> dict[str, Path]:
     """The folders `train` and `val` anywhere under `root`, and `labels` if `val` is flat."""
-    copies, label_files, visited = [], {}, set()
+    copies, visited = [], set()
+    label_files: dict[str, Path] = {}
     for parent, folders, files in os.walk(root, followlinks=True):
         visited.add((here := Path(parent)).resolve())
         label_files |= {name: here / name for name in LABEL_FILES if name in files}

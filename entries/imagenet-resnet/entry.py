@@ -1,0 +1,94 @@
+"""ResNets on ImageNet and Imagenette."""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from _common.imagenet import CLASSES, DEVIATION, MEAN, all_sizes, list_images, size_at
+from _common.torch_device import set_up_prediction, set_up_training, to_device
+from _common.torch_trainer import Trainer, restore
+from crops import Bytes, Integers, Order, decoded
+from resnet import ResNet
+from torch import Tensor, nn
+
+from dawnbench.entry import Config, Predictor, Saved, Training
+
+
+class Classifier(nn.Module):
+    """A ResNet that takes bytes: a quarter as much to send to a GPU as floats."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.resnet = ResNet(config.depth, CLASSES[config.task], config.zero_branches)
+        self.mean = nn.Buffer(torch.tensor(MEAN), persistent=False)
+        self.deviation = nn.Buffer(torch.tensor(DEVIATION), persistent=False)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        """uint8 (B, S, S, 3) to (B, classes) logits."""
+        logits: Tensor = self.resnet(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))
+        return logits
+
+
+def train(run: Training) -> None:
+    config, device = run.config, run.device
+    set_up_training(run)
+    trainer = Trainer(run, Classifier(config).to(device))
+    if not config.decay_norms:
+        spare_norms_and_biases(trainer.optimizer)
+
+    def loss_of(crops: Bytes, classes: Integers) -> Tensor:
+        with trainer.autocast():
+            logits = trainer.forward(to_device(crops, device))
+            truth = to_device(classes, device)
+            return F.cross_entropy(logits, truth, label_smoothing=config.label_smoothing)
+
+    count = trainer.part.stop - trainer.part.start
+    for size in all_sizes(config.sizes):
+        made_up = np.random.default_rng(0).integers(256, size=(count, size, size, 3), dtype="u1")
+        trainer.warm_up(loss_of(made_up, np.zeros(count, np.int64)))
+
+    paths, labels = list_images(run.start())
+    batches = trainer.batches(len(paths), seeded_batches(len(paths), config.batch_size, run.seed))
+    # Decoding runs ahead of the trainer, so it counts the steps itself.
+    orders = (
+        Order(images[trainer.part], seeds[trainer.part], size_at(config.sizes, n / trainer.steps))
+        for n, (images, seeds) in enumerate(batches, start=trainer.step)
+    )
+    threads = config.cpu_threads or max((os.cpu_count() or 1) // run.world_size, 1)
+    for order, crops in decoded(paths, orders, config.smallest_crop, threads):
+        trainer.update(loss_of(crops, labels[order.images]))
+
+
+def load(saved: Saved) -> Predictor:
+    set_up_prediction(saved.config.cpu_threads)
+    model = restore(Classifier(saved.config), saved)
+
+    @torch.inference_mode()
+    def best_five(items: Bytes) -> Tensor:
+        images = to_device(items, saved.device)
+        if saved.config.predict_mirrored:
+            logits = model(torch.cat([images, images.flip(2)])).unflatten(0, (2, -1)).sum(dim=0)
+        else:
+            logits = model(images)
+        return torch.topk(logits, 5).indices
+
+    return best_five
+
+
+def spare_norms_and_biases(optimizer: torch.optim.Optimizer) -> None:
+    """Move the weights of one dimension to a group without weight decay."""
+    (group,) = optimizer.param_groups
+    spared = [weight for weight in group["params"] if weight.ndim == 1]
+    group["params"] = [weight for weight in group["params"] if weight.ndim > 1]
+    optimizer.add_param_group({"params": spared, "weight_decay": 0})
+
+
+def seeded_batches(count: int, size: int, seed: int) -> Iterator[tuple[Integers, Integers]]:
+    """Endless epochs of image indices, with a seed for each one's crop. Skipping reads no file."""
+    random = np.random.default_rng(seed)
+    while True:
+        images = random.permutation(count)[count % size :].reshape(-1, size)
+        yield from zip(images, random.integers(2**63, size=images.shape), strict=True)
