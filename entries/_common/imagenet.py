@@ -23,8 +23,8 @@ def list_images(data: Path) -> tuple[list[str], NDArray[np.int64]]:
 
 def all_sizes(sizes: Config) -> list[int]:
     """Every size that a run trains on, in order."""
-    if not 0 < sizes.first <= sizes.last:
-        raise ValueError(f"sizes.first is {sizes.first}; use 1 to sizes.last, {sizes.last}")
+    if not SIZE_STEP <= sizes.first <= sizes.last:
+        raise ValueError(f"sizes.first is {sizes.first}; use {SIZE_STEP} to sizes.last")
     return [*range(sizes.first, sizes.last, SIZE_STEP), sizes.last]
 
 

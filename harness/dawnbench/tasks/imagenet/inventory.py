@@ -18,11 +18,7 @@ SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")  # ImageNet has a PNG that is named .
 
 def take(out: Path, most_classes: int, label_file: Path | None = None) -> str:
     """Write the validation split's index, and give the fingerprint of both splits."""
-    classes = folders.subfolders(out / TRAIN)
-    if not 0 < len(classes) <= most_classes:
-        raise UserError(
-            f"The training split has {len(classes):,} classes, and the task has {most_classes:,}."
-        )
+    classes = class_names(out / TRAIN, most_classes)
     rows = _validation_rows(out / VALIDATION, classes, label_file)
     write_text(out / INDEX, json.dumps(rows))
     parts = [digest(*sorted(f"{content}:{label}" for _, content, label in rows))]
@@ -32,6 +28,14 @@ def take(out: Path, most_classes: int, label_file: Path | None = None) -> str:
             files = folders.images(out / TRAIN / name)
             parts.append(digest(*sorted(_hash(out / TRAIN, f"{name}/{file}") for file in files)))
     return digest(*parts)
+
+
+def class_names(train: Path, most: int) -> list[str]:
+    """In the order of their indices. Fewer than the task's will do, for trying things out."""
+    names = folders.subfolders(train)
+    if not 0 < len(names) <= most:
+        raise UserError(f"The training split has {len(names):,} classes; the task has {most:,}.")
+    return names
 
 
 def read_validation(folder: Path) -> Validation:

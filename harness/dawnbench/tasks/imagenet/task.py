@@ -36,6 +36,7 @@ class PhotoTask(Task):
         try:
             if "train" not in files:
                 return inventory.take(out, self.classes, self.unpack(files, out))
+            inventory.class_names(files["train"], self.classes)  # before a million links
             folders.link_classes(files["train"], out / TRAIN)
             link = folders.link_images if "labels" in files else folders.link_classes
             link(files["val"], out / VALIDATION)

@@ -1,0 +1,120 @@
+"""The imagenet-resnet entry. PyTorch is imported inside the tests, so collection needs none."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from _common.imagenet import all_sizes, list_images, size_at
+from PIL import Image
+
+from dawnbench.entry import Config, Training
+from photos import ODD, write_photo
+
+NAME = "imagenet-resnet"
+TINY = ["task=imagenette", "recipe=small", "batch_size=6", "sizes.first=32", "sizes.last=40"]
+COLOURS = [(200, 0, 0), (0, 200, 0), (0, 0, 200)]
+
+
+@pytest.fixture
+def entry(import_entry, monkeypatch):
+    """Other entries have a module called `resnet` too."""
+    monkeypatch.setitem(sys.modules, "resnet", import_entry(NAME, "resnet"))
+    return import_entry(NAME)
+
+
+@pytest.fixture
+def data(tmp_path):
+    for name, colour in zip(("a", "b", "c"), COLOURS, strict=True):
+        for number in range(4):
+            write_photo(tmp_path / "train" / name / f"{number}.JPEG", colour=colour)
+    return tmp_path / "train"
+
+
+@pytest.fixture
+def noise(tmp_path):
+    paths = [str(tmp_path / f"{number}.JPEG") for number in range(12)]
+    for number, path in enumerate(paths):
+        pixels = np.random.default_rng(number).integers(256, size=(30, 40, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(path)
+    return paths
+
+
+def test_classes_are_indexed_in_sorted_order(tmp_path):
+    for name in ("n2/b.JPEG", "n1/z.JPEG", "n2/a.JPEG"):
+        write_photo(tmp_path / name)
+    paths, labels = list_images(tmp_path)
+    assert [path[-9:] for path in paths] == ["n1/z.JPEG", "n2/a.JPEG", "n2/b.JPEG"]
+    assert labels.tolist() == [0, 1, 1]
+
+
+def test_crops_grow_in_steps_of_32_over_the_given_part_of_the_run():
+    sizes = Config({"first": 128, "last": 192, "growing": [0.5, 0.9]})
+    assert all_sizes(sizes) == [128, 160, 192]
+    assert [size_at(sizes, at) for at in (0, 0.5, 0.7, 0.9, 1)] == [128, 128, 160, 192, 192]
+
+
+@pytest.mark.parametrize("kind", ODD)
+def test_odd_files_become_rgb_crops(import_entry, tmp_path, kind):
+    how, rgb = ODD[kind]
+    path, crops = write_photo(tmp_path / "odd.JPEG", *how), import_entry(NAME, "crops")
+    for seed in range(5):
+        crop = crops.random_crop(str(path), 32, 0.08, seed)
+        assert crop.shape == (32, 32, 3) and np.abs(crop - np.array(rgb)).max() <= 2
+
+
+def test_a_crop_depends_on_its_seed_and_not_on_its_thread_or_batch(import_entry, noise):
+    crops = import_entry(NAME, "crops")
+
+    def decode(parts, threads, shift=0):
+        orders = [crops.Order(part, part + shift, 16) for part in np.split(np.arange(12), parts)]
+        return np.concatenate([batch for _, batch in crops.decoded(noise, orders, 0.08, threads)])
+
+    assert np.array_equal(decode(parts=1, threads=1), decode(parts=6, threads=3))
+    assert not np.array_equal(decode(1, 1), decode(1, 1, shift=1))
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize(("depth", "millions"), [(18, 11.7), (50, 25.6), (152, 60.2)])
+def test_parameter_counts_are_the_published_ones(entry, depth, millions):
+    with entry.torch.device("meta"):
+        assert round(sum(p.numel() for p in entry.ResNet(depth).parameters()) / 1e6, 1) == millions
+
+
+@pytest.mark.frameworks
+def test_only_convolutions_and_the_classifiers_matrix_decay(entry):
+    torch = entry.torch
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))
+    optimizer = torch.optim.SGD(model.parameters(), lr=1, weight_decay=0.5)
+    entry.spare_norms_and_biases(optimizer)
+    for weight in model.parameters():
+        weight.data.fill_(1)
+        weight.grad = torch.zeros_like(weight)
+    optimizer.step()
+    assert [weight.mean().item() for weight in model.parameters()] == [0.5, 1, 1, 1]
+
+
+@pytest.mark.frameworks
+def test_it_learns_colours_and_gives_five_classes_best_first(entry, config_of, train, data):
+    config = config_of(NAME, *TINY, "sizes.last=32", "optimizer.lr=0.01", "epochs=12")
+    config["checkpoints"] = Config({"first": 99, "every": 99})
+    images = np.broadcast_to(np.array(COLOURS, np.uint8)[:, None, None], (3, 32, 32, 3))
+    guesses = entry.load(train(entry, config, data))(images)
+    assert guesses.shape == (3, 5) and guesses[:, 0].tolist() == [0, 1, 2]
+
+
+@pytest.mark.frameworks
+def test_a_resumed_run_ends_where_an_unbroken_one_does(entry, config_of, train, data, noise):
+    for path, source in zip(sorted(data.glob("*/*")), noise, strict=True):
+        Image.open(source).save(path)
+    config = config_of(NAME, *TINY, "epochs=2")
+    unbroken = train(entry, config, data).folder
+
+    def resume(run: Training) -> None:
+        run.resume_from = unbroken.with_stem("1")
+        entry.train(run)
+
+    resumed = train(SimpleNamespace(train=resume), config, data).folder
+    one, other = (entry.torch.load(folder / "weights.pt") for folder in (unbroken, resumed))
+    assert resumed.stem == "1"
+    assert all(one[name].equal(other[name]) for name in one if one[name].is_floating_point())
