@@ -29,4 +29,4 @@ def predictions(images: Any, logits: NDArray[np.float32]) -> Any:
 
 def _row(image: Image.Image) -> NDArray[np.float32]:
     thumbnail = ImageOps.fit(image.convert("RGB"), (SIDE, SIDE))
-    return np.asarray(np.ravel(thumbnail) / 255 - 0.5, np.float32)
+    return np.asarray(np.array(thumbnail).ravel() / 255 - 0.5, np.float32)
