@@ -37,10 +37,10 @@ base-image: install ## Make the base image without a registry
 	@$(BIN)/dawnbench base-image
 
 test: .venv/installed-test ## The tests that need no Docker, GPU or download
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 test-containers: .venv/installed-test .venv/installed-frameworks ## The rest: Docker, Chromium, frameworks
-	$(BIN)/python -m pytest -m 'container or frameworks' $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 -m 'container or frameworks' $(ARGS)
 
 lint: .venv/installed-lint ## ruff on all code, mypy on the harness
 	$(BIN)/ruff check
@@ -53,6 +53,7 @@ lint-entries: .venv/installed-lint .venv/installed-frameworks ## mypy on the ref
 	for framework in numpy pytorch tensorflow; do \
 		$(BIN)/mypy templates/$$framework/entry.py templates/images/features.py || exit; done
 	$(BIN)/mypy templates/questions/features.py
+	$(BIN)/mypy templates/photos/features.py
 
 bench: .venv/installed-test ## Measure the harness itself, in Docker
 	@$(BIN)/python tests/benchmarks/run.py $(ARGS)

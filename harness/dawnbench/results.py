@@ -90,6 +90,8 @@ class Point(Record):
     epoch: Amount
     seconds: Amount
     quality: Fraction | None = None
+    other_scores: dict[str, Fraction] = {}
+    """What the task measures beside its metric, such as top-1 beside top-5."""
     energy_joules: Amount | None = None
 
 

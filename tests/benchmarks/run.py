@@ -8,9 +8,9 @@ from dawnbench.machine import description
 system = description.describe([])
 print(f"{system.cpu}, {system.cores} cores")
 over = 0
-for name in sys.argv[1:] or ["referee", "leaderboard"]:
+for name in sys.argv[1:] or ["referee", "leaderboard", "rates"]:
     for what, value, unit, bound in importlib.import_module(name).measure():
-        over += value >= bound
-        verdict = "OVER" if value >= bound else "under"
-        print(f"{what:<66}{value:>9.3g} {unit:<3} {verdict} {bound:g}", flush=True)
+        verdict = "" if bound is None else f"{'under' if value < bound else 'OVER'} {bound:g}"
+        over += verdict.startswith("OVER")
+        print(f"{what:<70}{value:>9.4g} {unit:<3} {verdict}", flush=True)
 sys.exit(bool(over))

@@ -45,7 +45,7 @@ def test_a_new_entry_passes_check_in_each_framework(cli, task, framework):
 
 
 @pytest.mark.container
-@pytest.mark.parametrize("name", ["digits-mlp", "cifar10-resnet", "squad-bidaf"])
+@pytest.mark.parametrize("name", entries.reference_names())
 def test_each_reference_entry_passes_check(cli, name):
     done = cli("check", name)
     assert done.status == 0, done.out

@@ -72,6 +72,13 @@ def test_a_run_imports_back_on_dawnbenchs_clock(refereed, exported, imported, tm
     assert {result.self_reported.author for result in back} == {"anonymous"}
 
 
+def test_imagenet_training_is_exported_with_top1_beside_top5(refereed, exported, tmp_path):
+    point = {"epoch": 1, "seconds": 2700, "quality": 0.93, "other_scores": {"top1": 0.76}}
+    refereed(task={"name": "imagenet", "metric": "top5"}, training={"curve": [point]})
+    exported()
+    assert only(tmp_path, "ImageNet/train/*.tsv").read_text().endswith("\n1\t1\t76\t93\n")
+
+
 def test_f1_is_exported_as_a_fraction(refereed, exported, tmp_path):
     refereed(task={"name": "squad", "metric": "f1", "target": 0.75})
     exported()

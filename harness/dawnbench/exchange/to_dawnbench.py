@@ -83,6 +83,9 @@ def _tsv(training: Training, board: Board, unscored: dict[str, list[float]]) -> 
     curve = training.curve
     if figures.first_at_target(curve, board.target) is None:
         raise Skip(f"its training never reached DAWNBench's {board.metric} of {board.target}")
+    if not unscored and all("top1" in p.other_scores for p in curve if p.quality is not None):
+        top1 = (_quality(point.other_scores.get("top1", 0), board) for point in curve)
+        unscored = {"top1Accuracy": list(top1)}
     for name in board.unscored:
         if len(unscored.get(name, ())) != len(curve):
             raise Skip(f"DAWNBench wants {name} for each checkpoint, and its training has none")
