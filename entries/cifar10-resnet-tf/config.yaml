@@ -1,0 +1,25 @@
+# make entry ENTRY=cifar10-resnet-tf
+# What all recipes share. The rest is in recipe/fast.yaml (the default) and recipe/seed.yaml.
+defaults:
+  - _self_
+  - optimizer: nesterov
+  - recipe: fast
+
+task: cifar10
+
+batch_size: 128 # the optimisers' rates are for this size
+crop_padding: 4
+clip_norm: 0 # no clipping
+
+stochastic_depth: false
+last_survival: 0.5 # with stochastic depth, the chance that the last block runs in a step
+
+mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
+cpu_threads: 0 # one for each core. On a busy machine, fewer are far faster
+
+smoke:
+  cpu_threads: 1
+  epochs: 0.25
+  batch_size: 16
+  checkpoints:
+    first: 0.125

@@ -1,0 +1,23 @@
+# make entry ENTRY=imagenet-resnet-tf
+# What all recipes share. The rest is in recipe/: fast (the default), seed and small.
+defaults:
+  - _self_
+  - recipe: fast
+
+task: imagenet # or imagenette
+
+clip_norm: 0 # no clipping
+weight_average: 0 # none: a rate that falls to zero does the same work
+
+mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
+cpu_threads: 0 # for the model, and as many again to decode; 0 is one for each core
+
+smoke:
+  cpu_threads: 1
+  depth: 18
+  epochs: 0.125
+  batch_size: 16
+  sizes: {first: 32, last: 64}
+  validation: {resize: 72, crop: 64}
+  checkpoints:
+    first: 0.0625

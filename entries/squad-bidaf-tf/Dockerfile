@@ -1,0 +1,2 @@
+ARG BASE=dawnbench-tensorflow
+FROM ${BASE}
