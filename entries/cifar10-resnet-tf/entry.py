@@ -24,7 +24,9 @@ def train(run: Training) -> None:
         logits = model(normalise(images), training=True)
         return cross_entropy(logits, labels, config.label_smoothing)
 
-    trainer = Trainer(run, lambda: build(config), loss_of, xla=run.device == "cuda")
+    # XLA is slower on a CPU, and cannot compile stochastic depth for parts of unequal size.
+    xla = run.device == "cuda" and not config.stochastic_depth
+    trainer = Trainer(run, lambda: build(config), loss_of, xla)
 
     def pipeline(images: NDArray[np.uint8], labels: NDArray[Any], steps: range) -> tf.data.Dataset:
         pixels, classes = tf.constant(images), tf.constant(labels, tf.int32)  # (N, 32, 32, 3), (N,)
