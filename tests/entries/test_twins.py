@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pytest
 from _common.squad import Corpus
-from _common.text import Glove, tokenise
+from _common.text import Glove, read_glove, tokenise
 
 from dawnbench import paths
 from dawnbench.entry import Config, Saved
@@ -74,9 +74,8 @@ def copy_weights(source: Any, target: Any) -> None:
         if "bias_hh" in name:  # Keras has one bias for an LSTM's two
             arrays[-1] = arrays[-1] + array
         elif name.endswith("filters.weight"):  # a window is letter by letter in Keras
-            arrays.append(
-                array.reshape(len(array), -1, source.words.window).T.reshape(-1, len(array))
-            )
+            by_letter = array.reshape(len(array), -1, source.words.window).T
+            arrays.append(by_letter.reshape(-1, len(array)))
         elif array.ndim == 4:
             arrays.append(array.transpose(2, 3, 1, 0))
         else:
@@ -231,6 +230,38 @@ def test_an_epoch_has_no_example_twice_and_resuming_keeps_the_order() -> None:
     assert len(set(whole[:20])) == len(set(whole[20:])) == 20
     assert whole[:20] != whole[20:]
     assert order(range(3, 8)) == whole[15:] != order(range(3, 8), seed=2)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("name", TWINS)
+def test_twins_load_the_same_weights_and_answer_alike_in_any_batch(
+    fresh: Importer, config_of: Composer, tmp_path: Path, name: str
+) -> None:
+    import torch
+
+    pytorch, tensorflow = fresh(name), fresh(f"{name}-tf")
+    (glove := tmp_path / "glove.txt").write_text("ada 1 -1\n")
+    items: Any = np.random.default_rng(0).integers(256, size=(103, 32, 32, 3), dtype=np.uint8)
+    torch.manual_seed(0)
+    if name == "squad-bidaf":
+        config = config_of(name, "batch_size=2")
+        theirs, ours = pytorch.BiDAF(config.model, 2), tensorflow.build(config, read_glove(glove))
+        contexts = ["Ada wrote the first program.", "", " \ud800 ", "Far more words. " * 9]
+        items = [{"context": context, "question": "Who wrote?"} for context in contexts]
+    elif name == "imagenet-resnet":
+        config = config_of(name, "task=imagenette", "depth=18", "validation.crop=32")
+        theirs, ours = pytorch.Classifier(config), tensorflow.build(config)
+    else:
+        config = config_of(name, "depth=20")
+        theirs, ours = pytorch.build(config), tensorflow.build(config)
+    copy_weights(theirs, ours)
+    torch.save(theirs.state_dict(), tmp_path / "weights.pt")
+    np.savez(tmp_path / "weights.npz", *ours.get_weights())
+
+    saved = Saved(tmp_path, config, "cpu", {"glove": glove})
+    expected, predict = np.asarray(pytorch.load(saved)(items)), tensorflow.load(saved)
+    np.testing.assert_array_equal(predict(items), expected)
+    np.testing.assert_array_equal(predict(items[-1:]), expected[-1:])
 
 
 TINY = {
