@@ -1,1 +1,1 @@
-"""Code that several reference entries use. Only the modules named `torch_*` import a framework."""
+"""Code that several reference entries use. Only `torch_*` and `keras_*` import a framework."""

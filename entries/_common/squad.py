@@ -1,15 +1,17 @@
-"""SQuAD as arrays: reading it, bucketing it by length and padding it into batches."""
+"""SQuAD as arrays: reading it, bucketing and padding it into batches, and answering."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from _common.spans import answer_spans
+from _common.spans import answer_spans, best_spans
 from _common.text import TOKEN, Integers, Tokens, Vocabulary, tokenise
+from dawnbench.entry import Config
 
 Array = TypeVar("Array")
 
@@ -83,8 +85,8 @@ def read_training(path: Path, longest_passage: int, occurrences: int) -> tuple[C
                 continue
             passage = corpus.add_passage(tokens)
             for item in paragraph["qas"]:
-                answer = item["answers"][0]
-                if spans := answer_spans(context, tokens, answer["text"], answer["answer_start"]):
+                given = item["answers"][0]
+                if spans := answer_spans(context, tokens, given["text"], given["answer_start"]):
                     corpus.add_question(passage, item["question"])
                     answers.append((spans + [(-1, -1)] * occurrences)[:occurrences])
     return corpus, np.array(answers, dtype=np.int64)
@@ -116,3 +118,29 @@ def prediction_batches(corpus: Corpus, size: int) -> list[Integers]:
     keys = [(len(corpus.passages[q.passage]), q.passage) for q in corpus.questions]
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
     return [order[i : i + size] for i in range(0, len(order), size)]
+
+
+Scorer = Callable[[Integers], NDArray[np.float32]]
+"""From question numbers to each token's log-probability of starting and of ending: (B, T, 2)."""
+
+
+def answer(
+    items: list[dict[str, str]], config: Config, scorer_of: Callable[[Corpus], Scorer]
+) -> list[str]:
+    """The best span of each item's passage, as text."""
+    corpus = Corpus()
+    tokens = {text: tokenise(text) for text in dict.fromkeys(item["context"] for item in items)}
+    numbers = {text: corpus.add_passage(tokens[text]) for text in tokens}
+    for item in items:
+        corpus.add_question(numbers[item["context"]], item["question"])
+    score = scorer_of(corpus)
+
+    answers = [""] * len(items)
+    for chosen in prediction_batches(corpus, config.batch_size):
+        log_p = score(chosen)
+        spans = best_spans(log_p[:, :, 0], log_p[:, :, 1], config.longest_answer)
+        for i, (first, last) in zip(chosen, spans, strict=True):
+            text = items[i]["context"]
+            if tokens[text].words:
+                answers[i] = text[tokens[text].starts[first] : tokens[text].ends[last]]
+    return answers

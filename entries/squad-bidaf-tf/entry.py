@@ -9,8 +9,7 @@ import numpy as np
 import tensorflow as tf
 from _common.keras_device import set_up_prediction
 from _common.keras_trainer import Trainer, restore
-from _common.spans import best_spans
-from _common.squad import Corpus, prediction_batches, read_training, training_batches
+from _common.squad import Corpus, Scorer, answer, read_training, training_batches
 from _common.text import Glove, Integers, read_glove, tokenise
 from bidaf import BiDAF, input_signature, span_loss
 from numpy.typing import NDArray
@@ -60,25 +59,11 @@ def load(saved: Saved) -> Predictor:
     signature = input_signature(config.word_letters, glove.vectors.shape[1])
     log_p_of = tf.function(model, autograph=False).get_concrete_function(signature)
 
-    def predict(items: list[dict[str, str]]) -> list[str]:
-        corpus = Corpus()
-        tokens = {text: tokenise(text) for text in dict.fromkeys(i["context"] for i in items)}
-        numbers = {text: corpus.add_passage(tokens[text]) for text in tokens}
-        for item in items:
-            corpus.add_question(numbers[item["context"]], item["question"])
+    def scorer_of(corpus: Corpus) -> Scorer:
         inputs_of = reader(corpus, glove, config.word_letters)
+        return lambda chosen: log_p_of(inputs_of(chosen)).numpy()
 
-        answers = [""] * len(items)
-        for chosen in prediction_batches(corpus, config.batch_size):
-            start, end = log_p_of(inputs_of(chosen)).numpy().transpose(2, 0, 1)  # (B, T) each
-            spans = best_spans(start, end, config.longest_answer)
-            for i, (first, last) in zip(chosen, spans, strict=True):
-                text = items[i]["context"]
-                if tokens[text].words:
-                    answers[i] = text[tokens[text].starts[first] : tokens[text].ends[last]]
-        return answers
-
-    return predict
+    return lambda items: answer(items, config, scorer_of)
 
 
 def build(config: Config, glove: Glove) -> keras.Model:

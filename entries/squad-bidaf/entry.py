@@ -2,8 +2,7 @@
 
 import numpy as np
 import torch
-from _common.spans import best_spans
-from _common.squad import Batch, Corpus, prediction_batches, read_training, training_batches
+from _common.squad import Batch, Corpus, Scorer, answer, read_training, training_batches
 from _common.text import Glove, Integers, Vocabulary, read_glove, tokenise
 from _common.torch_device import set_up_prediction, set_up_training, to_device
 from _common.torch_trainer import Trainer, restore
@@ -48,26 +47,11 @@ def load(saved: Saved) -> Predictor:
     glove = read_glove(saved.assets["glove"])
     model = restore(BiDAF(config.model, glove.vectors.shape[1]), saved)
 
-    @torch.inference_mode()
-    def predict(items: list[dict[str, str]]) -> list[str]:
-        corpus = Corpus()
-        tokens = {text: tokenise(text) for text in dict.fromkeys(i["context"] for i in items)}
-        numbers = {text: corpus.add_passage(tokens[text]) for text in tokens}
-        for item in items:
-            corpus.add_question(numbers[item["context"]], item["question"])
+    def scorer_of(corpus: Corpus) -> Scorer:
         lexicon = look_up(corpus.vocabulary, glove, config.word_letters, device)
+        return lambda chosen: model(lexicon, send(corpus.batch(chosen), device)).cpu().numpy()
 
-        answers = [""] * len(items)
-        for chosen in prediction_batches(corpus, config.batch_size):
-            log_p = model(lexicon, send(corpus.batch(chosen), device)).cpu().numpy()  # (B, T, 2)
-            spans = best_spans(log_p[:, :, 0], log_p[:, :, 1], config.longest_answer)
-            for i, (first, last) in zip(chosen, spans, strict=True):
-                text = items[i]["context"]
-                if tokens[text].words:
-                    answers[i] = text[tokens[text].starts[first] : tokens[text].ends[last]]
-        return answers
-
-    return predict
+    return torch.inference_mode()(lambda items: answer(items, config, scorer_of))
 
 
 def look_up(vocabulary: Vocabulary, glove: Glove, letters: int, device: str) -> Lexicon:
