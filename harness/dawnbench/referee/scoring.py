@@ -80,11 +80,12 @@ def _score(run: Run, server: Server, index: int) -> None:
         for done in range(0, len(order), task.rules.batch_size):
             activity.update(done)
             batch = order[done : done + task.rules.batch_size]
-            answers, _ = server.ask(validation.batch(batch))
+            answers, _ = server.ask(server.present(validation.batch(batch)))
             for position, answer in zip(batch, answers, strict=True):
                 predictions[position] = answer
 
-    point.quality = task.quality(predictions, validation.truths)
+    point.other_scores = task.score(predictions, validation.truths)
+    point.quality = point.other_scores.pop(task.rules.metric)
     if run.counting in (None, index):
         run.store(PREDICTIONS, dict(zip(validation.ids, predictions, strict=True)))
     run.save()
