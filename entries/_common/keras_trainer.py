@@ -130,10 +130,13 @@ class Trainer:
         if self.xla:
             differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
         loss, gradients = differentiate(part, scale)
-        if config.clip_norm:  # Keras would clip each replica's own part
+        # Keras would clip each replica's own part, and look for an overflow only in the first's.
+        if config.clip_norm or isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
             whole = tf.distribute.get_replica_context().all_reduce("sum", gradients)
-            excess = tf.maximum(tf.linalg.global_norm(whole) / (scale * config.clip_norm), 1)
-            gradients = [gradient / excess for gradient in gradients]
+            excess = 1.0
+            if config.clip_norm:
+                excess = tf.maximum(tf.linalg.global_norm(whole) / (scale * config.clip_norm), 1)
+            gradients = [gradient / (excess * len(self.part_sizes)) for gradient in whole]
         # The recipes' decay joins the gradient. Keras's own would bypass the momentum.
         if decay := config.optimizer.get("weight_decay", 0) / len(self.part_sizes):
             for i, weight in enumerate(weights):
@@ -152,14 +155,15 @@ class Trainer:
 
     def _save(self, folder: Path) -> None:
         np.savez(folder / WEIGHTS, *(w.numpy() for w in self.average or self.model.weights))
-        np.savez(folder / PROGRESS, self.step, *(variable.numpy() for variable in self.progress))
+        samples = self.step * self.run.config.batch_size  # which another batch size can go on from
+        np.savez(folder / PROGRESS, samples, *(variable.numpy() for variable in self.progress))
 
     def _resume(self, folder: Path) -> None:
-        step, *progress = read_arrays(folder / PROGRESS)
+        samples, *progress = read_arrays(folder / PROGRESS)
         assign(self.progress, progress)
         if self.average:
             assign(self.average, read_arrays(folder / WEIGHTS))
-        self.step = int(step)
+        self.step = int(samples) // self.run.config.batch_size
 
 
 def assign(variables: Sequence[Any], values: Sequence[Any]) -> None:

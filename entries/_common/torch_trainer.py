@@ -41,8 +41,14 @@ def build_optimizer(model: nn.Module, config: Config) -> torch.optim.Optimizer:
 class Trainer:
     """Turns losses into updates, logs and checkpoints. Build it in set-up, off the clock."""
 
-    def __init__(self, run: Training, model: nn.Module, skips_weights: bool = False) -> None:
-        """`skips_weights` says that a step may leave some out, as stochastic depth does."""
+    def __init__(
+        self, run: Training, model: nn.Module, skips_weights: bool = False, own_noise: bool = False
+    ) -> None:
+        """`skips_weights` says that a step may leave some out, as stochastic depth does.
+
+        With `own_noise` each rank draws its own random numbers, as dropout needs.
+        """
+        self.stream = run.rank if own_noise else 0
         self.run, self.model = run, model
         size = run.config.batch_size
         if size < run.world_size:
@@ -93,6 +99,7 @@ class Trainer:
         self.due = checkpoint_steps(config.checkpoints, self.steps, self.steps_per_epoch)
         if self.run.resume_from:
             self._resume(self.run.resume_from)
+        self._reseed()
         return islice(endless, self.step, max(self.step, self.steps))
 
     def update(self, loss: Tensor) -> None:
@@ -134,24 +141,25 @@ class Trainer:
             state | (self.average if self.run.config.weight_average else {}), folder / WEIGHTS
         )
         parts = {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
-        torch.save({"model": state, "step": self.step, **parts}, folder / PROGRESS)
+        samples = self.step * self.run.config.batch_size  # which another batch size can go on from
+        torch.save({"model": state, "samples": samples, **parts}, folder / PROGRESS)
 
     def _resume(self, folder: Path) -> None:
         average, progress = (
             torch.load(folder / name, "cpu", weights_only=True) for name in (WEIGHTS, PROGRESS)
         )
         self.model.load_state_dict(progress["model"])
-        self.optimizer.load_state_dict(progress["optimizer"])
+        settings = {"param_groups": self.optimizer.state_dict()["param_groups"]}  # today's config
+        self.optimizer.load_state_dict(progress["optimizer"] | settings)
         if progress["scaler"]:  # empty if the earlier machine did not scale the loss
             self.scaler.load_state_dict(progress["scaler"])
         for name, weight in self.average.items():
             weight.copy_(average[name])
-        self.step = progress["step"]
-        self._reseed()
+        self.step = progress["samples"] // self.run.config.batch_size
 
     def _reseed(self) -> None:
         """At each checkpoint, so that a resumed run draws what an unbroken one would."""
-        torch.manual_seed(hash((self.run.seed, self.step)) % 2**32)
+        torch.manual_seed(hash((self.run.seed, self.step, self.stream)) % 2**32)
 
 
 def restore(model: Model, saved: Saved) -> Model:

@@ -17,7 +17,7 @@ def train(run: Training) -> None:
     set_up_training(run)
     glove = read_glove(run.assets["glove"])
     model = BiDAF(config.model, glove.vectors.shape[1]).to(device)
-    trainer = Trainer(run, model)
+    trainer = Trainer(run, model, own_noise=True)
 
     def loss_of(lexicon: Lexicon, batch: Batch[Integers], answers: Integers) -> Tensor:
         with trainer.autocast():

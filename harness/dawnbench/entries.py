@@ -71,7 +71,10 @@ class Entry:
 
     @property
     def resumes(self) -> bool:
-        return any(b"resume_from" in content for content in self.files.values())
+        """Whether its own code, or a module of _common that this names, reads the checkpoint."""
+        own = b" ".join(text for name, text in self.files.items() if not name.startswith(COMMON))
+        readers = (name for name, text in self.files.items() if b"resume_from" in text)
+        return any(not n.startswith(COMMON) or Path(n).stem.encode() in own for n in readers)
 
     @property
     def is_reference(self) -> bool:

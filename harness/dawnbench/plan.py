@@ -77,7 +77,8 @@ class Plan:
         system = description.describe(self.cards)
         system.runtime, system.runtime_version = self.runtime.name, self.runtime.version
         system.instance, system.price = self.overrides.instance, self.price
-        system.ranks = self.ranks
+        system.devices, system.ranks = gpus.count(settings), self.ranks
+        resumed_before = self.earlier.conditions.resumed_from if self.earlier else None
         earlier_id = self.earlier.run_id if self.earlier else None
         return Result(
             run_id=new_id(),
@@ -98,7 +99,7 @@ class Plan:
                     if getattr(settings.limits, name) > usual[name]
                 ],
                 rescored_from=earlier_id if settings.checkpoint else None,
-                resumed_from=earlier_id if settings.resume else None,
+                resumed_from=earlier_id if settings.resume else resumed_before,
             ),
             entry=results.Entry(
                 name=entry.name,
@@ -157,6 +158,14 @@ def make(entry: Entry, arguments: Sequence[str], may_fall_back: bool = True) -> 
         raise UserError("debug=true takes one process. Use gpus=1.")
     cards = gpus.select(settings, entry.framework)
     flavour = entry.framework and gpus.flavour(entry.framework, cards, settings.runtime.flavour)
+    if earlier:
+        assert earlier.training
+        carried = earlier.training.curve[-1].seconds
+        if settings.resume and carried >= (settings.time_limit or task.rules.time_limit):
+            raise UserError(f"The clock goes on from {carried:.1f} s. Raise time_limit.")
+        before, here = earlier.system, description.describe(cards)
+        if price and (before.cpu, before.cores, before.gpus) != (here.cpu, here.cores, here.gpus):
+            raise UserError("The earlier run had other hardware, so no one price fits. Give none.")
     runtime, why_local = runtimes.choose(settings, entry, cards, may_fall_back)
     return Plan(
         entry,
@@ -197,9 +206,8 @@ def _earlier_run(folder: Path, settings: Settings, entry: Entry) -> Result:
     curve = earlier.training.curve if earlier.training and entry.trains else []
     if not curve or not results.checkpoint_folder(folder, len(curve) - 1).exists():
         raise UserError(f"{folder} has no checkpoint to go on from, or has lost its last one.")
-    if settings.resume:
-        if not entry.resumes:
-            raise UserError(f"{entry.name} cannot be resumed: it never reads `run.resume_from`.")
-        if settings.time_limit and settings.time_limit <= curve[-1].seconds:
-            raise UserError(f"The clock goes on from {curve[-1].seconds:.1f} s. Raise time_limit.")
+    if earlier.entry.framework != entry.framework:
+        raise UserError(f"{folder} is a run of {earlier.entry.name}, in another framework.")
+    if settings.resume and not entry.resumes:
+        raise UserError(f"{entry.name} cannot be resumed: it never reads `run.resume_from`.")
     return earlier

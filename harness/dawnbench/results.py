@@ -163,6 +163,8 @@ class System(Record):
     gpus: list[Gpu] = []
     driver: str | None = None
     device: Literal["cpu", "cuda"] | None = None
+    devices: int = 1
+    """The GPUs that trained, or their stand-ins on the CPU."""
     ranks: int = 1
     """The processes that trained together."""
     runtime: str | None = None

@@ -38,6 +38,9 @@ def announce(plan: Plan, draft: Result) -> None:
     )
     if plan.earlier and plan.earlier.entry.source_hash != plan.entry.source_hash:
         _rows(source=f"changed since the run {plan.earlier.run_id}")
+    if plan.earlier and (before := plan.earlier.entry.config) != plan.config:
+        changed = (key for key in before | plan.config if before.get(key) != plan.config.get(key))
+        _rows(config=f"differs from the earlier run's in: {', '.join(changed)}")
     if not plan.entry.trains:
         _rows(training="none: entry.py has no `train`, so the entry is inference-only")
     _rows(

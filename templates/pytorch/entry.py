@@ -15,6 +15,8 @@ def build(config: Config) -> nn.Module:
 
 
 def train(run: Training) -> None:
+    if run.world_size > 1:
+        raise ValueError("this entry trains on one GPU; cifar10-resnet shows how to use several")
     config = run.config
     torch.manual_seed(run.seed)
     model = build(config).to(run.device)

@@ -18,6 +18,7 @@ from dawnbench import tasks
 from dawnbench.data import datasets, downloads
 from dawnbench.data.supply import supply
 from dawnbench.errors import UserError
+from dawnbench.tasks.imagenet import labels
 from photos import ODD, write_photo
 
 pytestmark = pytest.mark.usefixtures("empty_home")
@@ -273,3 +274,9 @@ def test_a_new_entry_learns_the_made_up_photographs_and_its_run_verifies(cli):
     claimed["task"]["official_data"] = True
     (done.folder / "result.json").write_text(json.dumps(claimed))
     assert "not checked: that the data was official" in cli("verify", done.folder).out
+
+
+def test_classes_named_by_number_are_taken_by_their_names(tmp_path):
+    (tmp_path / "val.txt").write_text("a.JPEG 2\nb.JPEG 10\n")
+    classes = sorted(map(str, range(11)))
+    assert labels.read(tmp_path / "val.txt", ["a.JPEG", "b.JPEG"], classes) == ["2", "10"]

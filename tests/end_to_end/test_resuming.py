@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from dawnbench import entries
+
 # Useless until its third epoch. The first run dies after its second.
 COUNTING = """
 def train(run):
@@ -71,8 +73,16 @@ def _has(path, checkpoints):
     return len(json.loads(path.read_text())["training"]["curve"]) == checkpoints
 
 
+def test_common_code_makes_an_entry_resumable_only_if_it_uses_a_trainer(make_entry):
+    for module, resumes in (("text", False), ("torch_trainer", True)):
+        assert entries.find(str(make_entry(f"from _common import {module}"))).resumes == resumes
+
+
 def test_what_cannot_be_resumed_is_refused_with_the_reason(run_entry, tmp_path):
     resume = f"resume={run_entry(ENTRY_IS_KILLED, 'runtime=local').folder}"
     assert "never reads `run.resume_from`" in run_entry("", "runtime=local", resume).err
     assert "Raise time_limit" in run_entry(ENTRY_IS_KILLED, resume, "time_limit=0.1").err
+    hanging = "def train(run): run.resume_from, time.sleep(1000)"
+    failed = run_entry(hanging, "runtime=local", resume, "limits.setup_seconds=3")
+    assert "limits.setup_seconds=3" in failed.json["error"]
     assert "no result.json" in run_entry(ENTRY_IS_KILLED, f"resume={tmp_path}").err

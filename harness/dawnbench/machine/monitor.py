@@ -126,8 +126,8 @@ class Monitor:
                 usage.peak_gpu_memory_bytes = max(usage.peak_gpu_memory_bytes or 0, held.used)
         if self._cards:
             seen, ours = processes_on(self._cards), {process.pid for process in processes}
-            # In a pod, NVML gives the outer host's process ids; then one of them is the entry.
-            others = len(seen - ours) if seen & ours else max(len(seen) - 1, 0)
+            # In a pod, NVML gives the outer host's process ids; then one is each rank.
+            others = len(seen - ours) if seen & ours else max(len(seen) - self._system.ranks, 0)
             self._system.other_gpu_processes = max(self._system.other_gpu_processes or 0, others)
 
 

@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench import console, figures, interrupts, paths, results
+from dawnbench import console, interrupts, paths, results
 from dawnbench.errors import EntryError, UserError
 from dawnbench.files import digest
 from dawnbench.referee import checkpoints, inference, scoring, training
@@ -28,8 +28,6 @@ def referee(run: Run) -> None:
                 raise UserError(f"Checkpoint {served + 1} would count now, but was not kept.")
             inference.measure(run, run.checkpoint(served))
             reached = run.counting is not None
-            for index in set(range(len(run.curve) - 1)) - {served}:
-                shutil.rmtree(run.checkpoint(index), ignore_errors=True)
         else:
             inference.measure(run, None)
             reached = bool(result.inference and result.inference.meets_target)
@@ -44,6 +42,18 @@ def referee(run: Run) -> None:
     finally:
         with interrupts.deferred():
             run.save()
+            _prune(run)
+
+
+def _prune(run: Run) -> None:
+    """Keep the last checkpoint and the one that counts; after a fault, all that still might."""
+    for index, point in enumerate(run.curve[:-1] if run.result.training else []):
+        if not (index == run.counting or (run.result.error and _may_count(run, point))):
+            shutil.rmtree(run.checkpoint(index), ignore_errors=True)
+
+
+def _may_count(run: Run, point: results.Point) -> bool:
+    return point.quality is None or point.quality >= run.plan.target
 
 
 def _train_and_score(run: Run) -> None:
@@ -124,11 +134,12 @@ def _take_earlier_checkpoints(run: Run, folder: Path) -> None:
     earlier = run.plan.earlier.training
     run.training.setup_seconds = earlier.setup_seconds
     run.training.wall_seconds = earlier.wall_seconds
-    matter = (len(earlier.curve) - 1, figures.first_at_target(earlier.curve, run.plan.target))
     copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
     for index, point in enumerate(earlier.curve):
         source = results.checkpoint_folder(folder, index)
-        wanted = not run.plan.settings.resume or point.quality is None or index in matter
+        wanted = (
+            not run.plan.settings.resume or point is earlier.curve[-1] or _may_count(run, point)
+        )
         if taken := wanted and source.exists():
             copier.copy(source, run.checkpoint(index))
         run.curve.append(point.model_copy(update={"quality": None} if taken else {}))

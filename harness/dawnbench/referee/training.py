@@ -88,7 +88,7 @@ class _Clock:
                 while self._handle(*session.receive(), journal):
                     session.tick()
             except Overdue:
-                if not run.curve:
+                if self._started is None or not run.curve:
                     raise
                 console.say(f"time_limit={run.plan.time_limit:g} has passed: training is ended.")
                 return
@@ -151,7 +151,9 @@ class _Clock:
                     run.curve.append(point := Point(epoch=epoch, seconds=seconds))
                     self._session.send({})
                     before, joules = self._carried.energy_joules, self._monitor.energy.joules()
-                    if before is not None and joules is not None:
+                    earlier = run.plan.earlier or run.result
+                    alike = earlier.system.energy_of == run.result.system.energy_of
+                    if alike and before is not None and joules is not None:
                         point.energy_joules = before + joules
         finally:
             if run.curve[index:] and run.checkpoint(index).exists():

@@ -25,8 +25,8 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
         recorded.append(f"seed={result.entry.seed}")
     if result.system.device == "cpu":
         recorded.append("device=cpu")
-    if (devices := max(result.system.ranks, sum(gpu.used for gpu in result.system.gpus))) > 1:
-        recorded.append(f"gpus={devices}")
+    if result.system.devices > 1:
+        recorded.append(f"gpus={result.system.devices}")
     for limit in result.conditions.raised_limits:
         console.say(f"The original raised limits.{limit}; you may have to as well.")
     original = named.with_its_set()

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from dawnbench.errors import UserError
-from dawnbench.tasks.imagenet.labels import LABEL_FILES
+from dawnbench.tasks.imagenet.labels import GROUND_TRUTH, LABEL_FILES, META
 
 TRAIN_NAMES = ("train", "ILSVRC2012_img_train")
 VALIDATION_NAMES = ("val", "validation", "ILSVRC2012_img_val")
@@ -30,7 +30,8 @@ def find(root: Path, classes: int) -> dict[str, Path]:
     label_files: dict[str, Path] = {}
     for parent, folders, files in os.walk(root, followlinks=True):
         visited.add((here := Path(parent)).resolve())
-        label_files |= {name: here / name for name in LABEL_FILES if name in files}
+        usable = set(files) - (set() if META in files else {GROUND_TRUTH})
+        label_files |= {name: here / name for name in LABEL_FILES if name in usable}
         train = next((here / name for name in TRAIN_NAMES if name in folders), None)
         val = next((here / name for name in VALIDATION_NAMES if name in folders), None)
         if train and val and any(images(train / name) for name in subfolders(train)):

@@ -29,7 +29,8 @@ def read(path: Path, images: Sequence[str], classes: Sequence[str]) -> list[str]
         table = _devkit(path) if path.name in (DEVKIT, GROUND_TRUTH) else _table(path)
     except (ValueError, LookupError, struct.error, zlib.error):
         raise UserError(f"{path} is cut off or holds no labels. Download it again.") from None
-    by_index = {str(index): name for index, name in enumerate(classes)}
+    are_names = set(table.values()) <= set(classes)  # folders may be named by number
+    by_index = {} if are_names else {str(index): name for index, name in enumerate(classes)}
     if missing := next((name for name in images if Path(name).stem not in table), None):
         raise UserError(f"{path} has no label for {missing}.")
     return [by_index.get(label, label) for label in (table[Path(name).stem] for name in images)]
