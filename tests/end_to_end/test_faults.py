@@ -202,7 +202,13 @@ def endless_run(tmp_path, make_entry, runtime):
     )
     entry = make_entry(ONE_CHECKPOINT_THEN.format(fault))
     command = [sys.executable, "-m", "dawnbench", "run", entry, runtime, "smoke_first=false"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as harness:
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
+    ) as harness:
         try:
             wait_for(lambda: running(word))
             yield harness, word
