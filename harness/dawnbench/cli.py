@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that --help starts at once."""
 
+import atexit
+import gc
 import json
 import shlex
 import sys
@@ -244,6 +246,8 @@ def main() -> None:
     from dawnbench import interrupts
 
     interrupts.treat_termination_as_ctrl_c()
+    gc.set_threshold(100_000)  # most objects here come from imports and live to the end
+    atexit.register(gc.freeze)  # and need no collecting then
     try:
         app(prog_name="dawnbench")
     except (UserError, EntryError, OSError) as error:
