@@ -61,7 +61,7 @@ def fresh(import_entry: Importer) -> Importer:
     return fresh
 
 
-def copy_weights(source: Any, target: Any) -> None:
+def copy_weights(source: Any, target: Any, noise: float = 0.02) -> None:
     """Disturb a PyTorch model's weights, so that none is 0 or 1, and give them to a Keras model."""
     import torch
 
@@ -69,7 +69,7 @@ def copy_weights(source: Any, target: Any) -> None:
     weights = {k: v for k, v in source.state_dict().items() if v.is_floating_point()}
     arrays = []
     for name, weight in weights.items():
-        weight.add_(0.02 * torch.randn(weight.shape))
+        weight.add_(noise * torch.randn(weight.shape))
         array = weight.numpy()
         if "bias_hh" in name:  # Keras has one bias for an LSTM's two
             arrays[-1] = arrays[-1] + array
@@ -99,6 +99,7 @@ def test_with_the_same_weights_resnets_give_the_same_logits(
 ) -> None:
     import torch
 
+    torch.manual_seed(0)
     theirs, ours = fresh(name, "resnet").ResNet(depth), fresh(f"{name}-tf", "resnet").resnet(depth)
     copy_weights(theirs, ours)
     images = np.random.default_rng(0).standard_normal((4, size, size, 3), np.float32)
@@ -107,6 +108,17 @@ def test_with_the_same_weights_resnets_give_the_same_logits(
             expected = theirs.train(training)(torch.tensor(images).movedim(3, 1)).numpy()
         scale = max(1, np.abs(expected).max())
         np.testing.assert_allclose(ours(images, training=training), expected, 0, 1e-4 * scale)
+
+    # Untrained statistics give huge logits, and untrained branches at full strength magnify
+    # float32's rounding. With fitted statistics and smaller gains, the bound holds unscaled.
+    with torch.no_grad():
+        for norm in (m for m in theirs.modules() if isinstance(m, torch.nn.BatchNorm2d)):
+            norm.momentum = 1.0
+            norm.weight *= 0.5
+        theirs.train()(torch.randn(16, 3, size, size))
+        expected = theirs.eval()(torch.tensor(images).movedim(3, 1)).numpy()
+    copy_weights(theirs, ours, noise=0)
+    np.testing.assert_allclose(ours(images, training=False), expected, 0, 1e-4)
 
 
 @pytest.mark.frameworks
