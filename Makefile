@@ -7,7 +7,7 @@ word_of = $(if $1,'$(subst ','\'',$1)')
 required = $(or $(call word_of,$($1)),$(error Give $1=, as in `make help`))
 OVERRIDES = $(if $(filter-out 0 false no,$(SMOKE)),smoke=true) $(if $(RUNTIME),runtime=$(RUNTIME)) $(ARGS)
 
-.PHONY: help install entry new check submit reproduce leaderboard base-image
+.PHONY: help install entry new check submit reproduce leaderboard profile base-image
 .PHONY: test test-containers lint lint-entries bench schema
 
 help: ## List these targets
@@ -32,6 +32,9 @@ reproduce: install ## Run a result again and compare: RESULT=PATH [RUNTIME=local
 
 leaderboard: install ## Show the boards and write them to site/: [ARGS='DIR ...']
 	@$(BIN)/dawnbench leaderboard --site site $(ARGS)
+
+profile: install ## Show where an entry's time goes: ENTRY=cifar10-resnet [SMOKE=1] [ARGS=...]
+	@$(BIN)/dawnbench profile $(call required,ENTRY) $(OVERRIDES)
 
 base-image: install ## Make the base image without a registry
 	@$(BIN)/dawnbench base-image

@@ -61,6 +61,14 @@ def run(
     raise typer.Exit(outcome.exit_status)
 
 
+@app.command()
+def profile(entry: EntryName, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Profile a window of an entry's training steps, and say where the time goes."""
+    from dawnbench import profiles
+
+    raise typer.Exit(profiles.command(entry, overrides or [], as_json))
+
+
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the entries, tasks and instances."""
