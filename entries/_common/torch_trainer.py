@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from _common.muon import Muon
 from _common.schedules import average_decay, checkpoint_steps, rate_factor
 from _common.torch_device import training_dtype
 from dawnbench.entry import Config, Saved, Training
@@ -22,7 +23,7 @@ PROGRESS = "progress.pt"  # for resuming
 SECONDS_BETWEEN_LOGS = 2.0  # reading the loss waits for the GPU, so not at each step
 
 
-def build_optimizer(model: nn.Module, config: Config) -> torch.optim.Optimizer:
+def build_optimizer(model: nn.Module, config: Config, dtype: torch.dtype) -> torch.optim.Optimizer:
     """`config.name` picks the algorithm; the other keys are its arguments."""
     options = {key: value for key, value in config.items() if key != "name"}
     if config.name == "sgd":
@@ -35,7 +36,9 @@ def build_optimizer(model: nn.Module, config: Config) -> torch.optim.Optimizer:
         return torch.optim.Adam(model.parameters(), fused=True, **options)
     if config.name == "rmsprop":
         return torch.optim.RMSprop(model.parameters(), foreach=True, **options)
-    raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam or rmsprop")
+    if config.name == "muon":
+        return Muon(model.parameters(), dtype, **options)
+    raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam, rmsprop or muon")
 
 
 class Trainer:
@@ -59,8 +62,8 @@ class Trainer:
         self.forward = model
         if run.world_size > 1:
             self.forward = DistributedDataParallel(model, find_unused_parameters=skips_weights)
-        self.optimizer = build_optimizer(model, run.config.optimizer)
         self.dtype = training_dtype(run.device, run.config.mixed_precision)
+        self.optimizer = build_optimizer(model, run.config.optimizer, self.dtype)
         # Small float16 gradients vanish unless the loss is scaled up. Autocast may run cuDNN's
         # recurrent kernels in float16 even when it is asked for bfloat16.
         recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())

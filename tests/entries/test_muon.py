@@ -1,0 +1,52 @@
+"""Muon. PyTorch is imported inside the tests, so collection does without it."""
+
+import pytest
+
+pytestmark = pytest.mark.frameworks
+
+
+def test_each_step_keeps_its_singular_vectors_and_gets_singular_values_near_one():
+    import torch
+    from _common.muon import orthogonalised
+
+    torch.manual_seed(0)
+    shapes = [
+        (8, 4, 3, 3),
+        (40, 3, 3, 3),
+        (8, 4, 3, 3),
+    ]  # wide, tall, and one batched with the first
+    steps = [
+        scale * torch.randn(shape) for scale, shape in zip((1e-3, 1, 1e3), shapes, strict=True)
+    ]
+    for step, got in zip(steps, orthogonalised(steps, 5, torch.float32), strict=True):
+        left, _, right = torch.linalg.svd(step.flatten(1), full_matrices=False)
+        values = left.T @ got.flatten(1) @ right.T
+        assert got.shape == step.shape
+        assert torch.allclose(values, values.diag().diag(), atol=1e-3)
+        assert 0.6 < values.diag().min() <= values.diag().max() < 1.25
+
+
+def test_what_is_not_a_filter_moves_as_under_nesterov_at_its_own_scheduled_rate():
+    import torch
+    from _common.muon import Muon
+
+    ours, theirs = (torch.ones(5, requires_grad=True) for _ in range(2))
+    muon = Muon([ours], torch.float32, lr=0.02, other_lr=0.1, momentum=0.9)
+    muon.param_groups[0]["lr"] = 0.01
+    sgd = torch.optim.SGD([theirs], lr=0.05, momentum=0.9, nesterov=True)
+    for weight, optimizer in [(ours, muon), (theirs, sgd)] * 3:
+        (weight * torch.arange(5)).square().sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    assert torch.allclose(ours, theirs)
+
+
+def test_a_filter_moves_by_its_rate_whatever_the_gradients_size():
+    import torch
+    from _common.muon import Muon
+
+    weight = torch.zeros(1, 2, 3, 3, requires_grad=True)
+    weight.grad = torch.full_like(weight, 1e4)
+    Muon([weight], torch.float32, lr=0.02, other_lr=0.1, momentum=0.9).step()
+    assert (weight < 0).all()
+    assert 0.6 * 0.02 < weight.norm() < 1.25 * 0.02
