@@ -22,7 +22,7 @@ price_source: null    # where that price is published
 price_date: null      # when it was read there, as YYYY-MM-DD
 
 limits:
-  setup_seconds: 1800   # from launch to run.start()
+  setup_seconds: 1800   # from launch to run.start(), or to the end of prepare()
   load_seconds: 600     # importing the entry, or one load()
   answer_seconds: 600   # one batch of predictions
   memory_gib: null      # null: 90% of the machine in Docker, no limit locally

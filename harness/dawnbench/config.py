@@ -78,6 +78,11 @@ class Settings(BaseModel, extra="forbid", frozen=True):
     limits: Limits
 
 
+class _ByDevice(BaseModel, extra="forbid", defer_build=True):
+    cpu: list[str] = []
+    cuda: list[str] = []
+
+
 @dataclass
 class Overrides:
     """A command line's overrides, sorted by what they are for."""
@@ -151,6 +156,22 @@ def settings(overrides: Overrides) -> Settings:
         raise UserError(f"A setting is wrong. {explain(error)}.") from None
 
 
+def by_device(entry: Entry) -> dict[str, list[str]]:
+    """For each device, the overrides that the entry's config puts before the user's."""
+    path = entry.folder / "config.yaml"
+    block = _parse(entry.text("config.yaml"), path).get("by_device") or {}
+    try:
+        given = _ByDevice.model_validate(block).model_dump()
+        for override in (*given["cpu"], *given["cuda"]):
+            if not route([override], entry).entry:
+                raise UserError(f"'{override}' is a setting of the harness, not of the entry.")
+    except ValidationError as error:
+        raise UserError(f"{path}: `by_device` is wrong. {explain(error)}.") from None
+    except UserError as error:
+        raise UserError(f"{path}, in `by_device`: {error}") from None
+    return given
+
+
 def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, Any]:
     """What the entry sees as `run.config`: its YAML, then its smoke block, then the overrides."""
     groups = _groups(entry)
@@ -164,11 +185,15 @@ def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, A
         write_tree(files, Path(copy))
         config = _compose(Path(copy), own, entry.name, prefix="entry.")
     OmegaConf.set_struct(config, False)
+    config.pop("by_device", None)
     block = config.pop("smoke", None)
     if smoke and block is not None:
         if not isinstance(block, DictConfig):
             raise UserError(f"{entry.folder / 'config.yaml'}: `smoke` must be a block of keys.")
-        chosen = {key: OmegaConf.select(config, key) for key in map(_key, own)}
+        # A device's defaults are the entry's own values, so they give way as those do.
+        usual = [override for listed in by_device(entry).values() for override in listed]
+        users = (o for o, given in zip(own, overrides.entry, strict=True) if given not in usual)
+        chosen = {key: OmegaConf.select(config, key) for key in map(_key, users)}
         config = cast(DictConfig, OmegaConf.merge(config, block))
         for key, value in chosen.items():
             if value is not None and key not in groups:

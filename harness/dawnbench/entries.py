@@ -60,14 +60,28 @@ class Entry:
         return (self.pins_folder / f"{flavour}.txt").read_text(encoding="utf-8")
 
     @cached_property
-    def trains(self) -> bool:
-        """False for an inference-only entry. When in doubt, running it will tell."""
+    def _names(self) -> set[str]:
+        """What entry.py defines. When in doubt it trains, and running it will tell."""
         source = self.text("entry.py")
         try:
-            names = symtable.symtable(source, "entry.py", "exec").get_identifiers()
+            names = set(symtable.symtable(source, "entry.py", "exec").get_identifiers())
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return True
-        return "train" in names or "import *" in source
+            return {"train"}
+        return {"train"} if "import *" in source else names
+
+    @property
+    def trains(self) -> bool:
+        """False for an inference-only entry."""
+        return "train" in self._names
+
+    @property
+    def prepares(self) -> bool:
+        return not self.trains and "prepare" in self._names
+
+    @property
+    def functions(self) -> list[str]:
+        """Those of entry.py that the referee will call."""
+        return ["train"] * self.trains + ["prepare"] * self.prepares + ["load"]
 
     @property
     def resumes(self) -> bool:

@@ -65,6 +65,17 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
     return total.hexdigest()
 
 
+def checksum_folder(root: Path) -> str:
+    """A SHA-256 of the names and contents of a folder's files."""
+    parts: list[str | bytes] = []
+    for path in (root, *sorted(root.rglob("*"))):
+        if path.is_symlink() or not (path.is_file() or path.is_dir()):
+            raise UserError(f"{path} is a link or a special file. Only plain files can be used.")
+        if path.is_file():
+            parts += (os.fsencode(path.relative_to(root)), checksum(path))
+    return digest(*parts)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be the only process that works on a place in the cache."""

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from dawnbench import config, paths, results, runtimes, tasks
+from dawnbench import config, earlier, paths, results, runtimes, tasks
 from dawnbench.config import Overrides, Settings
-from dawnbench.data import assets, datasets
+from dawnbench.data import assets, datasets, trained
 from dawnbench.entries import Entry, hash_files
 from dawnbench.errors import UserError
 from dawnbench.machine import description, gpus, instances
-from dawnbench.results import Asset, Conditions, Price, Result
+from dawnbench.results import Conditions, Price, Result
 
 SMOKE_TIME_LIMIT = 120
+TRAINING_ITEMS, MAX_TRAINING_ITEMS = 512, 50_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Plan:
     settings: Settings
     config: dict[str, Any]
     task: tasks.Task
-    assets: dict[str, assets.Declared]
+    assets: dict[str, assets.Wanted]
     price: Price | None
     cards: list[gpus.Card]
     flavour: str | None
@@ -58,6 +58,16 @@ class Plan:
         """A debugger may hold the entry for as long as its user likes."""
         default = SMOKE_TIME_LIMIT if self.settings.smoke else self.task.rules.time_limit
         return self.settings.time_limit or (1e9 if self.settings.debug else default)
+
+    @property
+    def training_items(self) -> int:
+        """How many `prepare` is to be given."""
+        return int(self.config.get("training_items", TRAINING_ITEMS))
+
+    def need(self, weights: trained.Weights) -> trained.Need:
+        dataset = datasets.prepared(self.task)
+        fingerprint = dataset.fingerprint if dataset else None
+        return trained.Need(weights, self.task.name, self.target, self.settings.smoke, fingerprint)
 
     def as_smoke(self, time_limit: float) -> "Plan":
         changes = {"smoke": True, "watch": False, "time_limit": time_limit}
@@ -109,7 +119,7 @@ class Plan:
                 git_commit=entry.git_commit,
                 overrides=self.overrides.entry,
                 config=self.config,
-                assets=[_expected(asset) for asset in self.assets.values()],
+                assets=[assets.expected(asset) for asset in self.assets.values()],
             ),
             task=results.Task(
                 name=self.task.name,
@@ -129,58 +139,63 @@ def new_id() -> str:
     return f"{now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
-def _expected(asset: assets.Declared) -> Asset:
-    held = assets.held(asset)
-    return held.record if held else Asset(name=asset.name, sha256="", official=asset.allowed)
+def make(
+    entry: Entry, arguments: Sequence[str], may_fall_back: bool = True, by_device: bool = True
+) -> Plan:
+    """`may_fall_back` lets a reference entry run locally where Docker cannot be used.
 
-
-def make(entry: Entry, arguments: Sequence[str], may_fall_back: bool = True) -> Plan:
-    """`may_fall_back` lets a reference entry run locally where Docker cannot be used."""
-    overrides = config.route(arguments, entry)
-    settings = config.settings(overrides)
-    earlier = None
-    if folder := settings.checkpoint or settings.resume:
-        earlier = _earlier_run(folder, settings, entry)
-        overrides = config.route([*repeating(earlier), *arguments], entry)
-        settings = config.settings(overrides)
-    values = config.entry_config(entry, overrides, settings.smoke)
-    try:
-        json.dumps(values, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise UserError(f"The config of {entry.name} must be plain JSON values: {error}.") from None
-    task = tasks.find(values["task"])
-    if earlier and (earlier.task.name, earlier.conditions.smoke) != (task.name, settings.smoke):
-        raise UserError("`task` and `smoke` come from the earlier run. Leave them out.")
-    task.presenter(values)  # a wrong config is refused now, not after training
-    declared = assets.declared(values, task)
-    price = instances.price(overrides.instance, settings)
+    `by_device=False` is for arguments that repeat a result, which has its device's defaults.
+    """
+    settings = config.settings(config.route(arguments, entry))
     if settings.debug and gpus.count(settings) > 1:
         raise UserError("debug=true takes one process. Use gpus=1.")
     cards = gpus.select(settings, entry.framework)
+    before, first = None, []
+    if folder := settings.checkpoint or settings.resume:
+        before = earlier.read(folder, settings, entry)
+        first = repeating(before)
+    elif by_device:
+        first = config.by_device(entry)["cuda" if cards else "cpu"]
+    overrides = config.route([*first, *arguments], entry)
+    settings = config.settings(overrides)
+    values = config.entry_config(entry, overrides, settings.smoke)
+    task = task_of(entry, values)
+    price = instances.price(overrides.instance, settings)
     flavour = entry.framework and gpus.flavour(entry.framework, cards, settings.runtime.flavour)
-    if earlier:
-        assert earlier.training
-        carried = earlier.training.curve[-1].seconds
-        if settings.resume and carried >= (settings.time_limit or task.rules.time_limit):
-            raise UserError(f"The clock goes on from {carried:.1f} s. Raise time_limit.")
-        before, here = earlier.system, description.describe(cards)
-        if price and (before.cpu, before.cores, before.gpus) != (here.cpu, here.cores, here.gpus):
-            raise UserError("The earlier run had other hardware, so no one price fits. Give none.")
     runtime, why_local = runtimes.choose(settings, entry, cards, may_fall_back)
-    return Plan(
+    plan = Plan(
         entry,
         overrides,
         settings,
         values,
         task,
-        declared,
+        assets.declared(values, task),
         price,
         cards,
         flavour,
         runtime,
         why_local,
-        earlier,
+        before,
     )
+    earlier.check(plan)
+    return plan
+
+
+def task_of(entry: Entry, values: dict[str, Any]) -> tasks.Task:
+    """The task of a config. What is wrong in the config is refused now, not after training."""
+    try:
+        json.dumps(values, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The config of {entry.name} must be plain JSON values: {error}.") from None
+    task = tasks.find(values["task"])
+    task.presenter(values)
+    assets.declared(values, task)
+    count = values.get("training_items", TRAINING_ITEMS)
+    if entry.prepares and not (type(count) is int and 1 <= count <= MAX_TRAINING_ITEMS):
+        raise UserError(
+            f"`training_items` is {count!r}. It takes a count from 1 to {MAX_TRAINING_ITEMS:,}."
+        )
+    return task
 
 
 def repeating(result: Result) -> list[str]:
@@ -195,19 +210,3 @@ def repeating(result: Result) -> list[str]:
         f"smoke={result.conditions.smoke}",
         *map(paths.with_home, result.entry.overrides),
     ]
-
-
-def _earlier_run(folder: Path, settings: Settings, entry: Entry) -> Result:
-    if settings.runs > 1 or (settings.checkpoint and settings.resume):
-        raise UserError("Use only one of checkpoint=, resume= and runs=.")
-    if not (folder / "result.json").exists():
-        raise UserError(f"{folder} is not a run's folder: it has no result.json.")
-    earlier = results.read(Result, folder / "result.json")
-    curve = earlier.training.curve if earlier.training and entry.trains else []
-    if not curve or not results.checkpoint_folder(folder, len(curve) - 1).exists():
-        raise UserError(f"{folder} has no checkpoint to go on from, or has lost its last one.")
-    if earlier.entry.framework != entry.framework:
-        raise UserError(f"{folder} is a run of {earlier.entry.name}, in another framework.")
-    if settings.resume and not entry.resumes:
-        raise UserError(f"{entry.name} cannot be resumed: it never reads `run.resume_from`.")
-    return earlier

@@ -36,9 +36,19 @@ class Record(BaseModel):
 
 class Asset(Record):
     name: str
+    """A file, a Hugging Face model, or the entry whose checkpoint it is."""
     sha256: str
+    """Of the file, or of the names and contents of a folder's files."""
     official: bool
     """The task allows it, and it came from a file with the published checksum."""
+    revision: str | None = None
+    """A Hugging Face model's commit."""
+    run_id: str | None = None
+    """The run whose checkpoint it is."""
+
+    def __str__(self) -> str:
+        version = self.revision or self.run_id
+        return f"{self.name} ({version})" if version else self.name
 
 
 class Entry(Record):
@@ -107,6 +117,17 @@ class Training(Record):
     load_seconds: Amount | None = None
     """The slowest `load` while scoring."""
     curve: list[Point] = []
+
+
+class Preparation(Record):
+    """What an inference-only entry's `prepare` took and wrote, off the clock."""
+
+    seconds: Amount
+    training_items: int
+    size_bytes: int
+    sha256: str
+    cached: bool = False
+    """An earlier run with the same inputs made the output, and these are its figures."""
 
 
 class Latency(Record):
@@ -206,6 +227,7 @@ class Result(Record):
     entry: Entry
     task: Task
     training: Training | None = None
+    preparation: Preparation | None = None
     inference: Inference | None = None
     system: System = Field(default_factory=System)
     self_reported: SelfReport | None = None

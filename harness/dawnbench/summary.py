@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench import console, figures, ranking
-from dawnbench.data import assets, datasets
+from dawnbench import config, console, figures, provisions, ranking
+from dawnbench.data import datasets
 from dawnbench.plan import Plan
 from dawnbench.referee.run import Run
 from dawnbench.results import Figures, Price, Result, RunSet
@@ -22,14 +22,8 @@ def announce(plan: Plan, draft: Result) -> None:
     device = ", ".join(card.name for card in plan.cards) or f"{system.cpu}, {system.cores} cores"
     if plan.ranks > 1:
         device += f", {plan.ranks} ranks"
-    wanted = [
-        a.download
-        for a in plan.assets.values()
-        if not (assets.held(a) or (a.allowed and plan.settings.smoke))
-    ]
-    if not plan.settings.smoke:
-        wanted += datasets.to_download(plan.task)
-    needed = sorted({str(download) for download in wanted if not download.path.exists()})
+    data = [] if plan.settings.smoke else datasets.to_download(plan.task)
+    needed = sorted({*map(str, data), *provisions.to_download(plan)})
     if not plan.runtime.is_built(plan.entry, plan.flavour):
         needed.append(f"the packages of its {plan.flavour or 'own'} environment, unless cached")
     reasons = ranking.unranked_because(draft, plan.task, plan.entry.trains)
@@ -43,6 +37,10 @@ def announce(plan: Plan, draft: Result) -> None:
         _rows(config=f"differs from the earlier run's in: {', '.join(changed)}")
     if not plan.entry.trains:
         _rows(training="none: entry.py has no `train`, so the entry is inference-only")
+    for checkpoint in provisions.checkpoints(plan):
+        _rows(weights=checkpoint)
+    if usual := [o for o in config.by_device(plan.entry)[plan.device] if o in plan.overrides.entry]:
+        _rows(defaults=f"{shlex.join(usual)}, for this device")
     _rows(
         runtime=runtime,
         device=f"{plan.device} ({device})",
@@ -76,6 +74,9 @@ def close(run: Run) -> None:
         rows["latency"] = f"{inference.latency_ms.mean:.4g} ms at {quality}"
         if not inference.meets_target:
             rows["latency"] += ", below the target, so it does not count"
+    if prepared := result.preparation:
+        when = "in an earlier run" if prepared.cached else "off the clock"
+        rows["prepared"] = f"{prepared.size_bytes / 1e6:.1f} MB in {prepared.seconds:.1f} s, {when}"
     if others := result.system.other_gpu_processes:
         rows["warning"] = f"the GPU was shared, with up to {others} other processes"
     if not result.error:

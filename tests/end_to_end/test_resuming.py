@@ -81,7 +81,10 @@ def test_common_code_makes_an_entry_resumable_only_if_it_uses_a_trainer(make_ent
 def test_what_cannot_be_resumed_is_refused_with_the_reason(run_entry, tmp_path):
     resume = f"resume={run_entry(ENTRY_IS_KILLED, 'runtime=local').folder}"
     assert "never reads `run.resume_from`" in run_entry("", "runtime=local", resume).err
-    assert "Raise time_limit" in run_entry(ENTRY_IS_KILLED, resume, "time_limit=0.1").err
+    assert (
+        "Raise time_limit"
+        in run_entry(ENTRY_IS_KILLED, resume, "runtime=local", "time_limit=0.1").err
+    )
     hanging = "def train(run): run.resume_from, time.sleep(1000)"
     failed = run_entry(hanging, "runtime=local", resume, "limits.setup_seconds=3")
     assert "limits.setup_seconds=3" in failed.json["error"]

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from dawnbench import console, paths
-from dawnbench.data import datasets, downloads
+from dawnbench.data import datasets, downloads, hub, trained
 from dawnbench.data.downloads import Download
 from dawnbench.errors import UserError, explain, unknown
 from dawnbench.files import checksum, read_json, write_text
@@ -37,6 +37,9 @@ class Declared:
         return paths.cache("assets") / f"{self.download.path.parent.name}-{self.name}.json"
 
 
+Wanted = Declared | hub.Model | trained.Weights
+
+
 @dataclass(frozen=True)
 class Held:
     path: Path
@@ -51,30 +54,51 @@ def allowed(task: Task) -> dict[str, Declared]:
     }
 
 
-def declared(config: dict[str, Any], task: Task) -> dict[str, Declared]:
-    """The `assets` block of an entry's config."""
+def declared(config: dict[str, Any], task: Task) -> dict[str, Wanted]:
+    """The `assets` block of an entry's config. One that is null is left out."""
     block = config.get("assets") or {}
     if not isinstance(block, dict) or not all(re.fullmatch(r"\w[\w-]*", str(k)) for k in block):
         raise UserError("`assets` in config.yaml must hold lines of `key: file`, with plain keys.")
-    return {str(key): _declare(key, value, task) for key, value in block.items()}
+    wanted = {}
+    for key, value in block.items():
+        try:
+            if value is not None:
+                wanted[str(key)] = _declare(key, value, task)
+        except ValidationError as error:
+            raise UserError(f"The asset '{key}' is wrong. {explain(error)}.") from None
+    return wanted
 
 
-def _declare(key: str, value: Any, task: Task) -> Declared:
+def _declare(key: str, value: Any, task: Task) -> Wanted:
+    if isinstance(value, dict) and "huggingface" in value:
+        return hub.Model.model_validate(value)
+    if isinstance(value, dict) and "entry" in value:
+        return trained.Weights.model_validate(value)
     if isinstance(value, str) and (known := allowed(task)):
         if value not in known:
             raise unknown(f"{task.name} asset", value, known)
         return known[value]
     if not isinstance(value, dict) or set(value) != {"url", "sha256"}:
-        raise UserError(f"The asset '{key}' needs `url` and `sha256`, and nothing else.")
+        raise UserError(
+            f"The asset '{key}' needs `url` and `sha256`, and nothing else; "
+            "or `huggingface` and `revision`; or `entry`."
+        )
     url = str(value["url"])
-    try:
-        name = Path(urlsplit(url).path).name
-        download = Download(file=name, urls=[url], checksums=[f"sha256:{value['sha256']}"])
-    except ValidationError as error:
-        raise UserError(f"The asset '{key}' is wrong. {explain(error)}.") from None
+    name = Path(urlsplit(url).path).name
+    download = Download(file=name, urls=[url], checksums=[f"sha256:{value['sha256']}"])
     if any(download.checksums[0] in data.checksums for data in task.rules.downloads):
         raise UserError(f"The asset '{key}' is the task's own data, which no entry may be given.")
     return Declared(name, download, allowed=False)
+
+
+def expected(asset: Wanted) -> Asset:
+    """An asset's record, as far as it is known without getting it."""
+    if isinstance(asset, hub.Model):
+        return Asset(name=asset.huggingface, sha256="", official=False, revision=asset.revision)
+    if isinstance(asset, trained.Weights):
+        return Asset(name=asset.entry, sha256="", official=False)
+    copy = held(asset)
+    return copy.record if copy else Asset(name=asset.name, sha256="", official=asset.allowed)
 
 
 def held(asset: Declared) -> Held | None:
@@ -92,6 +116,11 @@ def obtain(asset: Declared, task: Task) -> Held:
 def fetch(asset: Declared, task: Task) -> Held:
     command = datasets.supply_command(task) + ("" if asset.allowed else " --entry ENTRY")
     return _take(asset, downloads.fetch(asset.download, command, asset.allowed))
+
+
+def of_hub(model: hub.Model) -> Held:
+    folder, sha256 = hub.fetch(model)
+    return Held(folder, expected(model).model_copy(update={"sha256": sha256}))
 
 
 def supply(asset: Declared, found: dict[str, Path]) -> Held | None:
@@ -128,7 +157,7 @@ def _take(asset: Declared, source: Path) -> Held:
             stored = _store(asset, copy, official=published and asset.allowed)
     except (zipfile.BadZipFile, zlib.error, EOFError):
         raise UserError(f"{source} is cut off or not a zip file. Download it again.") from None
-    write_text(asset.pointer, json.dumps(stored.record.model_dump()))
+    write_text(asset.pointer, json.dumps(stored.record.model_dump(exclude_none=True)))
     return stored
 
 

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench import config, entries, tasks
-from dawnbench.data import assets, datasets
+from dawnbench.data import assets, datasets, hub
 from dawnbench.errors import UserError
+from dawnbench.results import Asset
 
 
 def supply(
@@ -16,8 +17,10 @@ def supply(
     if entry_name:
         values = config.entry_config(entries.find(entry_name), config.Overrides(), smoke=False)
         own = assets.declared(values, task)
-    wanted = [*assets.allowed(task).values(), *(a for a in own.values() if not a.allowed)]
+    own_files = [asset for asset in own.values() if isinstance(asset, assets.Declared)]
+    wanted = [*assets.allowed(task).values(), *(a for a in own_files if not a.allowed)]
     data_files = [name for layout in datasets.layouts(task) for name in layout]
+    records: list[Asset] = []
     if official:
         datasets.fetch(task)
         for asset in assets.allowed(task).values():
@@ -26,8 +29,9 @@ def supply(
     if source is None or not data_files:
         datasets.obtain(task)
     if source is None:
-        for asset in own.values():
+        for asset in own_files:
             assets.obtain(asset, task)
+        records += (assets.of_hub(a).record for a in own.values() if isinstance(a, hub.Model))
     elif names := data_files + [name for a in wanted for name in (a.download.file, a.name)]:
         found = datasets.search(source, names)
         if not (datasets.supply(task, source, found) or found):
@@ -36,12 +40,13 @@ def supply(
         for asset in wanted:
             assets.supply(asset, found)
     dataset = datasets.prepared(task)
+    records += (held.record for held in map(assets.held, wanted) if held)
     return {
         "task": task.name,
         "folder": str(dataset.folder) if dataset else None,
         "fingerprint": dataset.fingerprint if dataset else None,
         "official": bool(dataset and dataset.official),
-        "assets": [held.record.model_dump() for held in map(assets.held, wanted) if held],
+        "assets": [record.model_dump(exclude_none=True) for record in records],
     }
 
 

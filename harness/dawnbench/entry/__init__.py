@@ -1,5 +1,5 @@
 """What an entry imports. This package runs inside containers: standard library and NumPy only."""
 
-from dawnbench.entry.api import Config, Predictor, Saved, Training
+from dawnbench.entry.api import Config, Items, Predictor, Saved, Training
 
-__all__ = ["Config", "Predictor", "Saved", "Training"]
+__all__ = ["Config", "Items", "Predictor", "Saved", "Training"]

@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from dawnbench.entry.api import Config, Predictor, Saved, Training
+from dawnbench.entry.api import Config, Items, Predictor, Saved, Training
 from dawnbench.entry.devices import gpu_count
 from dawnbench.entry.link import Link
 
@@ -43,6 +43,10 @@ def serve(link: Link) -> None:
             if not callable(predict):
                 raise TypeError(f"load returned {predict!r:.80}, not a function of a batch")
             link.send({"op": "loaded", "gpus": gpu_count(device)})
+        elif request["op"] == "prepare":
+            saved = Saved(Path(request["folder"]), config, device, assets)
+            entry.prepare(saved, Items(link.receive(), request["truths"]), Path(request["out"]))
+            link.send({"op": "prepared", "gpus": gpu_count(device)})
         elif request["op"] == "train":
             ranks = request["world_size"]
             run = Training(

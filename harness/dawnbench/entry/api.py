@@ -1,4 +1,4 @@
-"""The objects that the referee hands to an entry's `train` and `load`."""
+"""The objects that the referee hands to an entry's `train`, `prepare` and `load`."""
 
 import shutil
 import threading
@@ -39,11 +39,22 @@ class Saved:
     """One checkpoint, read-only, and what is needed to restore it."""
 
     folder: Path
+    """For an inference-only entry, what its `prepare` wrote; empty before or without that."""
     config: Config
     device: str
     """'cpu' or 'cuda'."""
     assets: dict[str, Path]
-    """Each file that the config declares under `assets`, by its key there."""
+    """Each file or folder that the config declares under `assets`, by its key there."""
+
+
+@dataclass(frozen=True)
+class Items:
+    """A sample of the training split, for `prepare` to calibrate on."""
+
+    items: Any
+    """One batch, as a predictor gets them: a uint8 array of images, or a list of questions."""
+    truths: list[Any]
+    """For each item its class index, or the texts of its answers."""
 
 
 @dataclass
@@ -55,7 +66,7 @@ class Training:
     device: str
     """'cpu' or 'cuda'."""
     assets: dict[str, Path]
-    """Each file that the config declares under `assets`, by its key there."""
+    """Each file or folder that the config declares under `assets`, by its key there."""
     output: Path
     """A writable folder that is kept with the result."""
     time_limit: float

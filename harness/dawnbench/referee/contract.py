@@ -9,7 +9,7 @@ from pathlib import Path
 from dawnbench import console, interrupts, paths, results
 from dawnbench.errors import EntryError, UserError
 from dawnbench.files import digest
-from dawnbench.referee import checkpoints, inference, scoring, training
+from dawnbench.referee import checkpoints, inference, preparation, scoring, training
 from dawnbench.referee import run as runs
 from dawnbench.referee.run import Run
 
@@ -29,7 +29,7 @@ def referee(run: Run) -> None:
             inference.measure(run, run.checkpoint(served))
             reached = run.counting is not None
         else:
-            inference.measure(run, None)
+            inference.measure(run, preparation.obtain(run) if run.plan.entry.prepares else None)
             reached = bool(result.inference and result.inference.meets_target)
         result.status = "reached" if reached else "missed"
     except KeyboardInterrupt:

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dawnbench import entries, figures, paths, ranking
+from dawnbench import earlier, entries, figures, paths, provisions, ranking
 from dawnbench.data import assets, datasets
 from dawnbench.data.datasets import Dataset
-from dawnbench.errors import UserError
 from dawnbench.files import write_text
 from dawnbench.plan import Plan
 from dawnbench.results import Point, Result, Training, checkpoint_folder
@@ -78,15 +77,13 @@ def inputs(plan: Plan) -> tuple[Dataset, dict[str, assets.Held]]:
     """The data and the assets, downloaded and prepared if need be."""
     smoke = plan.settings.smoke
     dataset = datasets.smoke(plan.task) if smoke else datasets.obtain(plan.task)
-    get = assets.stand_in if smoke else assets.obtain
-    return dataset, {key: get(asset, plan.task) for key, asset in plan.assets.items()}
+    return dataset, {key: provisions.obtain(plan, asset) for key, asset in plan.assets.items()}
 
 
 def create(plan: Plan, environment: Environment, folder: Path, result: Result) -> Run:
     """Make the run's folder, with the snapshot of the source that it will execute."""
     dataset, held = inputs(plan)
-    if plan.earlier and plan.earlier.task.data_fingerprint != dataset.fingerprint:
-        raise UserError("The earlier run had other data. Supply that with `dawnbench data`.")
+    earlier.check(plan, dataset.fingerprint)
     result.entry.image_id, result.entry.base_image = environment.image_id, environment.base_image
     result.entry.assets = [asset.record for asset in held.values()]
     result.task.data_fingerprint, result.task.official_data = dataset.fingerprint, dataset.official

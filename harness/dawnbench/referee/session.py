@@ -59,7 +59,8 @@ class Session:
 
     def __enter__(self) -> "Session":
         settings = self.run.plan.settings
-        show: Show = "lines" if self._role == "training" and not self.run.rehearsal else "nothing"
+        talks = self._role in ("training", "preparation") and not self.run.rehearsal
+        show: Show = "lines" if talks else "nothing"
         self.log = Log(
             self.run.log_path(f"{self._role}.log"),
             settings.limits.log_mib * 2**20,
@@ -179,7 +180,7 @@ class Session:
         self.send(
             {
                 "source": locate(source),
-                "functions": ["train", "load"] if plan.entry.trains else ["load"],
+                "functions": plan.entry.functions,
                 "config": plan.config,
                 "device": plan.device,
                 "assets": {key: locate(mount) for key, mount in assets.items()},

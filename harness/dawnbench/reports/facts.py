@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from dawnbench.reports import wording
 from dawnbench.reports.collect import Run
-from dawnbench.results import Inference, Result, Training
+from dawnbench.results import Inference, Preparation, Result, Training
 
 T = TypeVar("T")
 _LONGEST_KEY = 200
@@ -22,6 +22,7 @@ def sections(result: Result, measured: bool) -> dict[str, dict[str, str]]:
     """`measured=False` keeps to what all the runs of a set share."""
     found = {
         "Training": _training(result.training) if measured and result.training else {},
+        "Preparation": _preparation(result.preparation) if measured and result.preparation else {},
         "Inference": _inference(result.inference) if measured and result.inference else {},
         "System": _system(result) | (_usage(result) if measured else {}),
         "Entry": _entry(result) | ({"seed": result.entry.seed} if measured else {}),
@@ -47,6 +48,14 @@ def _training(training: Training) -> dict[str, Any]:
         "set-up, off the clock": _if_known(training.setup_seconds, wording.duration),
         "clock at the end": _if_known(training.wall_seconds, wording.duration),
         "energy to target": _if_known(training.energy_joules, "{:,.0f} J".format),
+    }
+
+
+def _preparation(preparation: Preparation) -> dict[str, Any]:
+    return {
+        "time, off the clock": wording.duration(preparation.seconds),
+        "training items": preparation.training_items,
+        "output": f"{preparation.size_bytes / 1e6:,.1f} MB",
     }
 
 
@@ -96,7 +105,7 @@ def _entry(result: Result) -> dict[str, Any]:
         "code": report and report.code_url,
         "framework": entry.framework,
         "overrides": shlex.join(entry.overrides),
-        "assets": ", ".join(asset.name for asset in entry.assets),
+        "assets": ", ".join(map(str, entry.assets)),
         "source hash": entry.source_hash,
         "git commit": entry.git_commit,
         "base image": entry.base_image,

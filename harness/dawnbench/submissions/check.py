@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dawnbench import benchmark, config, entries, plan, tasks
-from dawnbench.data import assets
+from dawnbench import benchmark, config, entries, plan
 from dawnbench.entries import Entry
 from dawnbench.errors import EntryError, UserError
 from dawnbench.results import PREDICTIONS, ROUND_TRIPS
@@ -104,11 +103,9 @@ def _dockerfile(entry: Entry) -> Iterator[Problem]:
 
 def _config(entry: Entry) -> Iterator[Problem]:
     try:
-        for smoke in (False, True) if "config.yaml" in entry.files else ():
-            values = config.entry_config(entry, config.Overrides(), smoke)
-            task = tasks.find(values["task"])
-            task.presenter(values)
-            assets.declared(values, task)
+        for usual in dict.fromkeys(map(tuple, config.by_device(entry).values())):
+            for smoke in (False, True) if "config.yaml" in entry.files else ():
+                plan.task_of(entry, config.entry_config(entry, config.route(usual, entry), smoke))
     except UserError as error:
         yield Problem("config.yaml", str(error), "docs/entries.md describes the config.")
 

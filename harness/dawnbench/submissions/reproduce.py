@@ -31,6 +31,6 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
         console.say(f"The original raised limits.{limit}; you may have to as well.")
     original = named.with_its_set()
     outcome = benchmark.execute(
-        plan.make(run.entry(), [*recorded, *overrides], may_fall_back=False)
+        plan.make(run.entry(), [*recorded, *overrides], may_fall_back=False, by_device=False)
     )
     return compare.compare(original, stored.read(outcome.path)), outcome

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from dawnbench import config, figures, paths, plan, ranking, results, tasks
-from dawnbench.data import datasets
+from dawnbench.data import assets, datasets
 from dawnbench.data.datasets import Dataset
 from dawnbench.entries import hash_files
 from dawnbench.errors import UserError, explain
@@ -144,6 +144,12 @@ def source(run: StoredRun) -> Faults:
         yield from _differs(f"entry.config.{key}", recorded.config.get(key), values.get(key), gives)
     if entry.trains != bool(run.result.training):
         yield "training: the result and the snapshot disagree on whether the entry trains"
+    if run.result.inference and entry.prepares != bool(run.result.preparation):
+        yield "preparation: the result and the snapshot disagree on whether the entry prepares"
+    declared = assets.declared(values, tasks.find(run.result.task.name)).values()
+    wanted = [(asset.name, asset.revision) for asset in map(assets.expected, declared)]
+    used = [(asset.name, asset.revision) for asset in recorded.assets]
+    yield from _differs("entry.assets", used, wanted, gives)
 
 
 def _ranking(run: StoredRun) -> Faults:

@@ -82,6 +82,13 @@ class Task(ABC):
         """Read back what `prepare` or `generate` wrote."""
 
     @abstractmethod
+    def sample(self, train: Path, choose: Callable[[int], list[int]]) -> tuple[Any, list[Any]]:
+        """Training items, as `presenter` takes them, and their truths.
+
+        `choose` is given the size of the split, and gives the positions that are wanted.
+        """
+
+    @abstractmethod
     def check(self, prediction: Any) -> Any:
         """One prediction in its plain form; ValueError, saying what it should be, if it is none."""
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -47,6 +47,11 @@ class ImageTask(Task):
         images = np.load(folder / "validation" / "images.npy")
         labels = np.load(folder / "validation" / "labels.npy")
         return Validation(ids_of(_hashes(images)), images, labels.tolist())
+
+    def sample(self, train: Path, choose: Callable[[int], list[int]]) -> tuple[Any, list[Any]]:
+        images, labels = np.load(train / "images.npy", mmap_mode="r"), np.load(train / "labels.npy")
+        chosen = choose(len(labels))
+        return np.asarray(images[chosen]), labels[chosen].tolist()
 
     def check(self, prediction: Any) -> int:
         if not is_class(prediction, self.classes):

@@ -7,7 +7,7 @@ import random
 import re
 import string
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +41,12 @@ class Squad(Task):
 
     def validation(self, folder: Path) -> Validation:
         rows = list(_questions(read_json(folder / "validation.json")))
-        return Validation(
-            ids=[qa["id"] for _, qa in rows],
-            items=[{"context": context, "question": qa["question"]} for context, qa in rows],
-            truths=[[answer["text"] for answer in qa["answers"]] for _, qa in rows],
-            passages=[context for context, _ in rows],
-        )
+        ids, passages = [qa["id"] for _, qa in rows], [context for context, _ in rows]
+        return Validation(ids, *_items_and_truths(rows), passages)
+
+    def sample(self, train: Path, choose: Callable[[int], list[int]]) -> tuple[Any, list[Any]]:
+        rows = list(_questions(read_json(train / "train.json")))
+        return _items_and_truths([rows[index] for index in choose(len(rows))])
 
     def check(self, prediction: Any) -> str:
         if not isinstance(prediction, str) or len(prediction) > MAX_ANSWER_CHARACTERS:
@@ -80,6 +80,11 @@ def _questions(dataset: Any) -> Iterator[tuple[str, Any]]:
         for paragraph in article["paragraphs"]:
             for qa in paragraph["qas"]:
                 yield paragraph["context"], qa
+
+
+def _items_and_truths(rows: list[tuple[str, Any]]) -> tuple[list[Any], list[Any]]:
+    items = [{"context": context, "question": qa["question"]} for context, qa in rows]
+    return items, [[answer["text"] for answer in qa["answers"]] for _, qa in rows]
 
 
 def _fingerprint(dataset: Any) -> str:

@@ -60,6 +60,14 @@ class PhotoTask(Task):
     def validation(self, folder: Path) -> Validation:
         return inventory.read_validation(folder)
 
+    def sample(self, train: Path, choose: Callable[[int], list[int]]) -> tuple[Any, list[Any]]:
+        classes = inventory.class_names(train, self.classes)
+        rows = [
+            (i, file) for i, name in enumerate(classes) for file in folders.images(train / name)
+        ]
+        chosen = [rows[index] for index in choose(len(rows))]
+        return [train / classes[i] / file for i, file in chosen], [i for i, _ in chosen]
+
     def presenter(self, config: Mapping[str, Any]) -> Callable[[Any], Any]:
         try:
             return decoding.View.model_validate(config.get("validation", {})).batch

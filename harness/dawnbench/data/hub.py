@@ -1,0 +1,79 @@
+"""Assets that are files of a Hugging Face model at one commit."""
+
+import shutil
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from dawnbench import console, paths
+from dawnbench.errors import UserError
+from dawnbench.files import checksum_folder, digest, locked, new_folder, write_text
+
+PICKLES = (".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth")
+
+
+class Model(BaseModel, extra="forbid", frozen=True):
+    huggingface: Annotated[str, Field(pattern=r"^(\w[\w.-]*/)?\w[\w.-]*$")]
+    revision: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+    """A whole commit hash, since a branch or a tag can move."""
+    files: Annotated[list[str], Field(min_length=1)] = ["*.safetensors", "*.json"]
+
+    def __str__(self) -> str:
+        return f"{self.huggingface} from Hugging Face"
+
+    @property
+    def home(self) -> Path:
+        """Holds files/ and their checksum, once they have been fetched."""
+        key = digest(self.huggingface, self.revision, *sorted(self.files))
+        return paths.cache("assets") / f"hub-{key[:16]}"
+
+    def select(self, listed: list[str]) -> list[str]:
+        """The wanted ones among a repository's files. A pickle must be named in full."""
+        plain = [name for name in listed if PurePosixPath(name).suffix.lower() not in PICKLES]
+        chosen: set[str] = set()
+        for pattern in self.files:
+            matches = (
+                [pattern]
+                if pattern in listed
+                else [name for name in plain if fnmatchcase(name, pattern)]
+            )
+            if not matches:
+                raise UserError(
+                    f"{self.huggingface} has no file '{pattern}' at that revision (a pattern "
+                    f"matches no pickle). It has: {', '.join(listed[:30])}."
+                )
+            chosen.update(matches)
+        return sorted(chosen)
+
+
+def fetch(model: Model) -> tuple[Path, str]:
+    """The folder of the model's files, and its checksum. Only the first call needs the network."""
+    with locked(model.home):
+        if not model.home.exists():
+            with console.activity(f"Downloading {model}"), new_folder(model.home) as draft:
+                _download(model, draft / "files")
+                write_text(draft / "sha256", checksum_folder(draft / "files"))
+    return model.home / "files", (model.home / "sha256").read_text(encoding="ascii")
+
+
+def _download(model: Model, folder: Path) -> None:
+    import huggingface_hub as hub
+
+    try:
+        listing = hub.model_info(model.huggingface, revision=model.revision, timeout=30)
+        for name in model.select([file.rfilename for file in listing.siblings or []]):
+            hub.hf_hub_download(model.huggingface, name, revision=model.revision, local_dir=folder)
+    except UserError:
+        raise
+    except Exception as error:  # its HTTP library, and so its errors, differ between versions
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        reason = f"HTTP {status}" if status else f"{type(error).__name__}: {error}"
+        advice = (
+            "Check its name and revision; a gated model needs HF_TOKEN."
+            if status in (401, 403, 404)
+            else "Check the connection; HF_ENDPOINT names a mirror."
+        )
+        raise UserError(f"Cannot download {model} ({reason:.200}). {advice}") from None
+    shutil.rmtree(folder / ".cache", ignore_errors=True)  # the client's notes, with times in them

@@ -1,0 +1,85 @@
+"""Assets that are the checkpoint of another entry's run."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from dawnbench import entries, results
+from dawnbench.config import UserPath
+from dawnbench.errors import UserError
+from dawnbench.results import Result
+
+
+class Weights(BaseModel, extra="forbid", frozen=True):
+    entry: Annotated[str, Field(pattern=f"^{entries.NAME}$")]
+    run: UserPath | None = None
+    """The run's folder. Without one, a run is looked for."""
+
+    def trainer(self, user: entries.Entry) -> entries.Entry:
+        """The named entry: the one beside the entry that asks for it, or else in entries/."""
+        beside = user.folder.with_name(self.entry)
+        is_snapshot = (user.folder.parent / "result.json").exists()
+        if not is_snapshot and (beside / "config.yaml").exists():
+            return entries.find(str(beside))
+        if self.entry not in entries.names():
+            raise UserError(f"{user.name} needs a run of '{self.entry}', which is not an entry.")
+        return entries.find(self.entry)
+
+
+@dataclass(frozen=True)
+class Found:
+    result: Result
+    checkpoint: Path
+
+
+@dataclass(frozen=True)
+class Need:
+    """What a run must be, for its checkpoint to be used."""
+
+    weights: Weights
+    task: str
+    target: float
+    smoke: bool
+    fingerprint: str | None
+
+    def take(self, folder: Path) -> Found:
+        """The checkpoint of the run in this folder; UserError, saying why, if it will not do."""
+        if not (folder / "result.json").exists():
+            raise UserError(f"The asset's `run`, {folder}, is not a run's folder: no result.json.")
+        result = results.read(Result, folder / "result.json")
+        curve = result.training.curve if result.training else []
+        good = [
+            index
+            for index, point in enumerate(curve)
+            if point.quality is not None and (self.smoke or point.quality >= self.target)
+        ]
+        kept = [path for i in good if (path := results.checkpoint_folder(folder, i)).is_dir()]
+        real, theirs = not self.smoke, (result.entry.name, result.task.name)
+        faults = {
+            "is a run of {} on {}".format(*theirs): theirs != (self.weights.entry, self.task),
+            "is a smoke run": real and result.conditions.smoke,
+            f"has the status '{result.status}'": result.status in ("failed", "interrupted"),
+            "had other data": real and self.fingerprint not in (None, result.task.data_fingerprint),
+            f"did not reach {self.target:g}": not good,
+            "has lost its checkpoint (a submitted run has none)": not kept,
+        }
+        if fault := next((fault for fault, applies in faults.items() if applies), None):
+            raise UserError(f"No checkpoint of {self.weights.entry}: {folder} {fault}.")
+        return Found(result, kept[0].resolve())
+
+    def find(self, output: Path, user: entries.Entry) -> Found | None:
+        """The named run, or else the newest under `output` that will do."""
+        if self.weights.run:
+            return self.take(self.weights.run)
+        # A smoke run is cheap, and is there to try today's code.
+        source = self.weights.trainer(user).source_hash if self.smoke else None
+        for path in sorted((output / self.weights.entry).glob("*/result.json"), reverse=True):
+            with suppress(UserError):
+                found = self.take(path.parent)
+                made = (found.result.conditions.smoke, found.result.entry.source_hash)
+                if not self.smoke or made == (True, source):
+                    return found
+        return None

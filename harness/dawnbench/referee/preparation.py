@@ -1,0 +1,89 @@
+"""An inference-only entry's `prepare`: once, off the clock, with training items alone."""
+
+import json
+import random
+import time
+from pathlib import Path
+from typing import Any
+
+from dawnbench import console, paths
+from dawnbench.entry import wire
+from dawnbench.errors import UserError
+from dawnbench.files import checksum_folder, digest, locked, new_folder, read_json, write_text
+from dawnbench.referee import checkpoints
+from dawnbench.referee.run import Run
+from dawnbench.referee.session import Session
+from dawnbench.results import Preparation
+
+MAX_SAMPLE_BYTES = 2 * 2**30
+SAMPLE_SEED = 0  # not the run's, so that every run can use one output
+
+
+def obtain(run: Run) -> Path:
+    """The folder that `prepare` wrote, now or in an earlier run with the same inputs."""
+    home = paths.cache("prepared") / f"{run.plan.task.name}-{_key(run)[:24]}"
+    with locked(home):
+        if not (cached := home.exists()):
+            with new_folder(home) as draft:
+                write_text(draft / "facts.json", _prepare(run, draft / "out").model_dump_json())
+    run.result.preparation = Preparation(**read_json(home / "facts.json") | {"cached": cached})
+    run.save()
+    return home / "out"
+
+
+def _key(run: Run) -> str:
+    """All that the output may depend on: an engine may be tuned to the very processor."""
+    plan, system = run.plan, run.result.system
+    inputs = (
+        plan.entry.source_hash,
+        plan.config,
+        run.environment.identity,
+        {key: held.record.sha256 for key, held in run.assets.items()},
+        run.dataset.fingerprint,
+        plan.settings.limits.setup_seconds,
+        (system.cpu, system.cores, system.driver, [card.name for card in plan.cards[:1]]),
+    )
+    return digest(json.dumps(inputs))
+
+
+def _sample(run: Run) -> tuple[Any, list[Any]]:
+    plan = run.plan
+
+    def choose(size: int) -> list[int]:
+        return random.Random(SAMPLE_SEED).sample(range(size), min(plan.training_items, size))
+
+    items, truths = plan.task.sample(run.dataset.train, choose)
+    present = plan.task.presenter(plan.config)
+    if (fitting := MAX_SAMPLE_BYTES // getattr(present(items[:1]), "nbytes", 1)) < len(items):
+        raise UserError(
+            f"training_items={plan.training_items} is over {MAX_SAMPLE_BYTES >> 30} GiB of "
+            f"images. At this size, {fitting:,} fit."
+        )
+    return present(items), truths
+
+
+def _prepare(run: Run, target: Path) -> Preparation:
+    items, truths = _sample(run)
+    live, locate = not run.plan.settings.debug, run.environment.locate
+    with (
+        console.activity(f"Preparing {run.plan.entry.name}, off the clock", live=live) as activity,
+        Session(run, "preparation") as session,
+    ):
+        session.on_tick = lambda: activity.update(note="in `prepare`")
+        empty, out = session.mount("saved"), session.mount("out", writable=True)
+        began = time.monotonic()
+        session.launch([empty, out], "setup_seconds")
+        session.doing = "preparing"
+        request = {"op": "prepare", "folder": locate(empty), "out": locate(out), "truths": truths}
+        session.send(request)
+        session.channels[0].send(wire.encode_items(items))
+        session.confirm_gpu(session.expect("prepared"))
+        seconds = time.monotonic() - began
+        session.finish()
+        checkpoints.Copier(run.plan.task.rules.checkpoints).copy(out.path, target)
+    return Preparation(
+        seconds=seconds,
+        training_items=len(truths),
+        size_bytes=sum(path.stat().st_size for path in target.rglob("*") if path.is_file()),
+        sha256=checksum_folder(target),
+    )
