@@ -1,6 +1,7 @@
 # The harness's settings. Override any of them: make entry ARGS='runs=5 instance=g5.xlarge'
 defaults:
   - runtime: auto
+  - profiler: null    # framework, nsys or dlprof
   - _self_
 
 device: auto          # auto, cpu or cuda

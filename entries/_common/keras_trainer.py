@@ -94,7 +94,7 @@ class Trainer:
         run, config = self.run, self.run.config
         due = checkpoint_steps(config.checkpoints, self.steps, self.steps_per_epoch)
         losses, logged_at = [], 0.0
-        for batch in self._distribute(parts):
+        for batch in run.steps(self._distribute(parts)):
             progress = (self.step + 0.5) / self.steps
             rate = config.optimizer.lr * rate_factor(config.schedule, progress)
             self.step += 1

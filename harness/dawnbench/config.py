@@ -55,10 +55,22 @@ class Limits(BaseModel, extra="forbid", frozen=True):
     log_mib: Positive
 
 
+class Profiler(BaseModel, extra="forbid", frozen=True):
+    """conf/profiler/framework.yaml says what each key means."""
+
+    name: Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+    skip: Count
+    steps: Annotated[Count, Field(ge=1, le=1000)]
+    stop: bool
+    command: list[str]
+    install: str | None
+
+
 class Settings(BaseModel, extra="forbid", frozen=True):
     """conf/config.yaml, which says what each key means."""
 
     runtime: RuntimeSettings
+    profiler: Profiler | None = None
     device: Literal["auto", "cpu", "cuda"]
     gpus: Count | list[Count] | None
     runs: Annotated[Count, Field(ge=1, le=1000)]
@@ -110,7 +122,10 @@ def _groups(entry: Entry) -> set[str]:
 def defaults() -> dict[str, Any]:
     values = read_yaml(paths.CONF / "config.yaml")
     del values["defaults"]
-    return values | {"runtime": read_yaml(paths.CONF / "runtime" / "auto.yaml")}
+    return values | {
+        "runtime": read_yaml(paths.CONF / "runtime" / "auto.yaml"),
+        "profiler": read_yaml(paths.CONF / "profiler" / "framework.yaml"),
+    }
 
 
 def is_for_entry(override: str) -> bool:

@@ -70,7 +70,7 @@ class Plan:
         return trained.Need(weights, self.task.name, self.target, self.settings.smoke, fingerprint)
 
     def as_smoke(self, time_limit: float) -> "Plan":
-        changes = {"smoke": True, "watch": False, "time_limit": time_limit}
+        changes = {"smoke": True, "watch": False, "profiler": None, "time_limit": time_limit}
         values = config.entry_config(self.entry, self.overrides, smoke=True)
         return replace(
             self,
@@ -101,6 +101,7 @@ class Plan:
                 isolated=self.runtime.isolated,
                 smoke=settings.smoke,
                 watched=self.watched,
+                profiled=settings.profiler is not None,
                 referee_seed=settings.seed is None,
                 time_limit=self.time_limit,
                 raised_limits=[
@@ -150,6 +151,8 @@ def make(
     if settings.debug and gpus.count(settings) > 1:
         raise UserError("debug=true takes one process. Use gpus=1.")
     cards = gpus.select(settings, entry.framework)
+    if settings.profiler and (settings.checkpoint or not entry.trains):
+        raise UserError(f"A profile is of training steps, and this run of {entry.name} has none.")
     before, first = None, []
     if folder := settings.checkpoint or settings.resume:
         before = earlier.read(folder, settings, entry)

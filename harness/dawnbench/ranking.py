@@ -15,6 +15,7 @@ def unranked_because(result: Result, task: Task, trains: bool) -> list[str]:
         f"{OTHER_TARGET} {task.rules.target}": result.task.target != task.rules.target,
         "the seed was chosen by the user": not conditions.referee_seed,
         "it was watched, so scoring shared the machine": conditions.watched,
+        "it was profiled": conditions.profiled,
         "it scores an earlier run's checkpoints again": conditions.rescored_from is not None,
         "it was resumed": conditions.resumed_from is not None,
     }

@@ -85,6 +85,7 @@ class Conditions(Record):
     isolated: bool = False
     smoke: bool = False
     watched: bool = False
+    profiled: bool = False
     referee_seed: bool = False
     time_limit: Amount | None = None
     raised_limits: list[str] = []

@@ -52,10 +52,14 @@ def announce(plan: Plan, draft: Result) -> None:
 
 def fault(run: Run) -> None:
     if run.result.error:
-        if run.log_tail:
-            console.say("The end of the entry's log:")
-            console.say("\n".join(f"  | {line}" for line in run.log_tail), "dim")
+        log_tail(run)
         console.say(run.result.error, "red")
+
+
+def log_tail(run: Run) -> None:
+    if run.log_tail:
+        console.say("The end of the entry's log:")
+        console.say("\n".join(f"  | {line}" for line in run.log_tail), "dim")
 
 
 def close(run: Run) -> None:

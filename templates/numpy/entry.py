@@ -16,7 +16,7 @@ def train(run: Training) -> None:
     rows, labels = features.training_rows(run.start())  # the clock starts
     for epoch in range(1, config.epochs + 1):
         order = random.permutation(len(rows))
-        for batch in np.array_split(order, max(len(rows) // config.batch_size, 1)):
+        for batch in run.steps(np.array_split(order, max(len(rows) // config.batch_size, 1))):
             hidden = np.maximum(rows[batch] @ weights[0], 0)  # (N, hidden)
             logits = hidden @ weights[1]  # (N, classes)
             logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)

@@ -25,7 +25,8 @@ def train(run: Training) -> None:
     arrays = features.training_rows(run.start())  # the clock starts
     rows, labels = (torch.from_numpy(array).to(run.device) for array in arrays)
     for epoch in range(1, config.epochs + 1):
-        for batch in torch.split(torch.randperm(len(rows), device=run.device), config.batch_size):
+        order = torch.randperm(len(rows), device=run.device)
+        for batch in run.steps(torch.split(order, config.batch_size)):
             loss = nn.functional.cross_entropy(model(rows[batch]), labels[batch])
             optimizer.zero_grad()
             torch.autograd.backward(loss)

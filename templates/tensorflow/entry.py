@@ -2,6 +2,7 @@
 
 import features
 import keras
+import numpy as np
 
 from dawnbench.entry import Predictor, Saved, Training
 
@@ -19,14 +20,14 @@ def train(run: Training) -> None:
     )
 
     rows, labels = features.training_rows(run.start())  # the clock starts
-
-    def after_epoch(index: int, logs: dict[str, float]) -> None:
-        run.log(loss=logs["loss"], samples=(index + 1) * len(rows))
-        with run.checkpoint(epoch=index + 1) as folder:
+    for epoch in range(1, config.epochs + 1):
+        model.reset_metrics()
+        order = np.random.permutation(len(rows))
+        for batch in run.steps(np.array_split(order, max(len(rows) // config.batch_size, 1))):
+            loss = model.train_on_batch(rows[batch], labels[batch])
+        run.log(loss=loss, samples=epoch * len(rows))
+        with run.checkpoint(epoch=epoch) as folder:
             model.save(folder / "model.keras")
-
-    callback = keras.callbacks.LambdaCallback(on_epoch_end=after_epoch)
-    model.fit(rows, labels, config.batch_size, config.epochs, verbose=0, callbacks=[callback])
 
 
 def load(saved: Saved) -> Predictor:

@@ -5,6 +5,8 @@ import os
 import platform
 import sys
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +65,22 @@ def serve(link: Link) -> None:
                 _link=link,
                 _staging=Path(request["staging"]),
             )
-            entry.train(run)
+            if request["profile"]:
+                train_profiled(entry.train, run, request["profile"])
+            else:
+                entry.train(run)
             link.send({"op": "done"})
         else:
             return
+
+
+def train_profiled(train: Callable[[Training], None], run: Training, settings: Any) -> None:
+    from dawnbench.entry.recorder import Recorder, WindowClosed
+
+    run._recorder = Recorder(settings, run.device, run.rank)
+    with suppress(WindowClosed):
+        train(run)
+    run._recorder.close()
 
 
 def predictions(answer: Any) -> Any:

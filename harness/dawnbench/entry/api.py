@@ -3,15 +3,19 @@
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
 
 from dawnbench.entry.devices import gpu_count
 from dawnbench.entry.link import Link
 
+if TYPE_CHECKING:
+    from dawnbench.entry.recorder import Recorder
+
+Item = TypeVar("Item")
 Predictor = Callable[[Any], Any]
 """A batch of items in; a list, array or tensor with one prediction each out."""
 
@@ -80,6 +84,7 @@ class Training:
     """The number of processes that train together, which torchrun has started."""
     device_count: int = 1
     """The devices that this process is to train on; above 1 only where there are no ranks."""
+    _recorder: "Recorder | None" = None
     _data: Path | None = None
     _started: float | None = None
     _taken: int = 0
@@ -96,6 +101,10 @@ class Training:
     def elapsed(self) -> float:
         """Seconds on the clock, for the entry's own schedule."""
         return 0.0 if self._started is None else time.monotonic() - self._started
+
+    def steps(self, batches: Iterable[Item]) -> Iterator[Item]:
+        """The batches, unchanged. A profile times each `next()` as data, and the body as a step."""
+        return self._recorder.steps(batches) if self._recorder else iter(batches)
 
     def log(self, **values: SupportsFloat) -> None:
         """Show numbers live and keep them in log.jsonl. `samples` counts those seen so far."""

@@ -23,6 +23,8 @@ def referee(run: Run) -> None:
     try:
         if run.plan.entry.trains:
             _train_and_score(run)
+            if not run.curve:
+                raise UserError("profiler.stop=true ended training before its first checkpoint.")
             served = len(run.curve) - 1 if run.counting is None else run.counting
             if not run.checkpoint(served).exists():
                 raise UserError(f"Checkpoint {served + 1} would count now, but was not kept.")

@@ -35,6 +35,11 @@ class Run:
         return self.folder / "source"
 
     @property
+    def recording(self) -> Path:
+        """Where a profiled run's traces go."""
+        return self.folder / "recording"
+
+    @property
     def training(self) -> Training:
         assert self.result.training
         return self.result.training

@@ -135,13 +135,13 @@ class Session:
             raise EntryError(f"sent {message!r:.80} where '{op}' was due")
         return message
 
-    def finish(self) -> None:
+    def finish(self, seconds: float = EXIT_SECONDS) -> None:
         """Let the process exit by itself, so that files which it still has open are complete."""
         with suppress(Closed):
             self.send({"op": "exit"})
-        self.process.ended.wait(EXIT_SECONDS)
+        self.process.ended.wait(seconds)
 
-    def launch(self, mounts: Sequence[Mount], limit: str) -> None:
+    def launch(self, mounts: Sequence[Mount], limit: str, wrapper: Sequence[str] = ()) -> None:
         """Start the process and have it import the entry, under the named limit."""
         run, plan, stack = self.run, self.run.plan, self._stack
         locate = run.environment.locate
@@ -161,7 +161,7 @@ class Session:
         }
         launcher, variables = _torchrun(self._ranks) if self._ranks > 1 else ([], {})
         launch = Launch(
-            arguments=[*launcher, "-m", "dawnbench.entry", f"{locate(meeting)}/referee"],
+            arguments=[*wrapper, *launcher, "-m", "dawnbench.entry", f"{locate(meeting)}/referee"],
             variables=VARIABLES | variables | {"PYTHONPATH": locate(library)},
             mounts=[library, meeting, source, *assets.values(), *mounts],
             work=self.mount("work", writable=True),

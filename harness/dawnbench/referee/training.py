@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any, TextIO
 
 from dawnbench import console
@@ -14,7 +15,8 @@ from dawnbench.errors import EntryError
 from dawnbench.machine import gpus
 from dawnbench.machine.monitor import Monitor
 from dawnbench.referee import checkpoints
-from dawnbench.referee.channel import Channel
+from dawnbench.referee.channel import Channel, Closed
+from dawnbench.referee.profiling import Profiling
 from dawnbench.referee.run import Run
 from dawnbench.referee.session import Overdue, Session, Stopped
 from dawnbench.results import Point
@@ -33,7 +35,8 @@ def train(
         with suppress(Stopped), Session(run, "training", stop) as session:
             _Clock(run, session, output, on_checkpoint).referee()
     finally:
-        checkpoints.reclaim(output.path)
+        for folder in filter(Path.exists, (output.path, run.recording)):
+            checkpoints.reclaim(folder)
 
 
 class _Clock:
@@ -56,6 +59,8 @@ class _Clock:
         self._carried = run.curve[-1] if run.curve else Point(epoch=0, seconds=0, energy_joules=0)
         self._resumed = [Mount("resume", run.checkpoint(len(run.curve) - 1))] if run.curve else []
         self._waiting: dict[Channel, Any] = {}
+        profiler = run.plan.settings.profiler
+        self._profiling = Profiling(run, profiler) if profiler else None
         self._logged_bytes = 0
         self._values: dict[str, float] = {}
 
@@ -67,8 +72,7 @@ class _Clock:
             self._activity = stack.enter_context(console.activity(title, live=live))
             session.on_tick = self._show
             journal = stack.enter_context(run.log_path("log.jsonl").open("a", buffering=1))
-            mounts = [self._gate, self._data, self._staging, self._output, *self._resumed]
-            session.launch(mounts, "setup_seconds")
+            self._launch([self._gate, self._data, self._staging, self._output, *self._resumed])
             self._monitor = Monitor(session.process.pid, run.plan.cards, run.result.system)
             stack.callback(self._end)
             session.doing = "setting up"
@@ -82,6 +86,7 @@ class _Clock:
                     "time_limit": run.plan.time_limit,
                     "output": run.environment.locate(self._output),
                     "staging": run.environment.locate(self._staging),
+                    "profile": self._profiling and self._profiling.request,
                 }
             )
             try:
@@ -92,9 +97,24 @@ class _Clock:
                     raise
                 console.say(f"time_limit={run.plan.time_limit:g} has passed: training is ended.")
                 return
-        if not run.curve:
+        profiler = run.plan.settings.profiler
+        if not (run.curve or (profiler and profiler.stop)):
             raise EntryError("returned from train without taking a checkpoint")
-        session.finish()
+        if profiler and profiler.command:  # the program writes its report as the process ends
+            session.finish(run.plan.settings.limits.load_seconds)
+        else:
+            session.finish()
+
+    def _launch(self, mounts: list[Mount]) -> None:
+        session, profiling = self._session, self._profiling
+        if not profiling:
+            session.launch(mounts, "setup_seconds")
+            return
+        try:
+            session.launch([*mounts, profiling.mount], "setup_seconds", profiling.launcher)
+        except Closed:
+            profiling.check_installed(session.process.cause())
+            raise
 
     def _handle(self, rank: Channel, message: Any, journal: TextIO) -> bool:
         """Act on one message; False once `train` has returned."""

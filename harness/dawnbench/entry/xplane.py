@@ -1,0 +1,54 @@
+"""TensorFlow's recording as Chrome trace events, with the categories and keys that PyTorch uses."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_TENSOR = re.compile(r"(\w+)\[([\d,]*)\]")  # in a list such as (float[64,256];float[256,10])
+
+
+def events(space: Any) -> Iterator[dict[str, Any]]:
+    for pid, plane in enumerate(space.planes):
+        yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": plane.name}}
+        for tid, line in enumerate(plane.lines):
+            where = {"pid": pid, "tid": tid}
+            yield {"ph": "M", "name": "thread_name", **where, "args": {"name": line.name}}
+            for event in line.events:
+                if event.duration_ps:
+                    began = line.timestamp_ns / 1e3 + event.offset_ps / 1e6
+                    times = {"ts": began, "dur": event.duration_ps / 1e6}
+                    yield {"ph": "X", **where, **times, **_describe(plane, line, event)}
+
+
+def _describe(plane: Any, line: Any, event: Any) -> dict[str, Any]:
+    about = plane.event_metadata[event.metadata_id]
+    stats = {
+        plane.stat_metadata[stat.metadata_id].name: _text(plane, stat)
+        for stat in (*about.stats, *event.stats)
+    }
+    hlo = stats.get("hlo_op", "").partition(".")[0]  # XLA numbers its instructions: fusion.12
+    if plane.name.startswith("/device:GPU"):
+        if not line.name.startswith("Stream"):
+            return {"name": about.name, "cat": "runtime"}
+        operation = stats.get("tf_op", "").rpartition(":")[2]
+        category = "kernel" if "kernel_details" in stats else "gpu_memcpy"
+        return {"name": about.name, "cat": category, "args": {"Operation": hlo or operation}}
+    # An operation is named NODE:TYPE, and shown as its type.
+    node, _, kind = about.name.rpartition(":")
+    if not (hlo or (node and kind == about.display_name)):
+        return {"name": about.name, "cat": "runtime"}
+    tensors = _TENSOR.findall(stats.get("shape", ""))
+    arguments = {
+        "Node": about.name,
+        "Input type": [dtype for dtype, _ in tensors],
+        "Input Dims": [[int(size) for size in dims.split(",") if size] for _, dims in tensors],
+    }
+    loading = line.name.startswith("tf_data") or kind.startswith("IteratorGetNext")
+    return {"name": hlo or kind, "cat": "data_op" if loading else "cpu_op", "args": arguments}
+
+
+def _text(plane: Any, stat: Any) -> str:
+    """A text that recurs is stored once, as the name of a statistic."""
+    if stat.WhichOneof("value") == "ref_value":
+        return str(plane.stat_metadata[stat.ref_value].name)
+    return str(stat.str_value)

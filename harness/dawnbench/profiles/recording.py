@@ -1,0 +1,125 @@
+"""Training an entry to the end of the window, and reading what its ranks have left."""
+
+import shutil
+from pathlib import Path
+from statistics import fmean, median
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from dawnbench import config, summary
+from dawnbench import plan as plans
+from dawnbench.entries import Entry
+from dawnbench.entry import recorder
+from dawnbench.errors import EntryError, UserError, explain
+from dawnbench.files import read_json
+from dawnbench.plan import Plan
+from dawnbench.profiles import advice, traces
+from dawnbench.profiles.model import Profile, Rank, Step
+from dawnbench.referee import run as runs
+from dawnbench.referee import training
+from dawnbench.referee.run import Run
+
+Model = TypeVar("Model", bound=BaseModel)
+Seconds = Annotated[float, Field(gt=0, lt=1e9)]
+
+
+class Timings(BaseModel):
+    taken: int
+    data_seconds: list[Seconds]
+    step_seconds: list[Seconds]
+    peak_memory_bytes: Annotated[int, Field(ge=0, lt=2**63)]
+    peak_gpu_memory_bytes: Annotated[int, Field(ge=0, lt=2**63)] | None
+
+
+def plan(entry: Entry, overrides: list[str]) -> Plan:
+    settings = config.settings(config.route(["profiler=framework", *overrides], entry))
+    if settings.runs > 1 or settings.resume or settings.watch:
+        raise UserError("A profile is one new run. Leave out runs=, resume= and watch=.")
+    early = ["profiler.skip=1"] if settings.smoke else []  # a smoke run has only a few steps
+    return plans.make(entry, ["profiler=framework", *early, *overrides, "profiler.stop=true"])
+
+
+def record(plan: Plan) -> tuple[Profile, Path]:
+    """The profile and its folder. Nothing is scored, so that holds no result."""
+    draft = plan.draft()
+    draft.entry.seed = plan.settings.seed or 0
+    folder = (plan.settings.output / plan.entry.name / f"profile-{draft.run_id}").resolve()
+    summary.announce(plan, draft)
+    runs.inputs(plan)
+    run = runs.create(plan, plan.runtime.build(plan.entry, plan.flavour), folder, draft)
+    try:
+        training.train(run)
+    except EntryError:
+        summary.log_tail(run)
+        raise
+    finally:
+        (folder / "result.json").unlink()
+        shutil.rmtree(folder / "checkpoints")
+    return _profile(run), folder
+
+
+def _profile(run: Run) -> Profile:
+    plan, profiler = run.plan, run.plan.settings.profiler
+    assert profiler
+    ranks = [rank for number in range(plan.ranks) if (rank := _rank(run, number))]
+    for rank in ranks:
+        rank.advice = list(advice.advise(rank, run.result.system))
+    return Profile(
+        profiler=profiler.name,
+        task=plan.task.name,
+        smoke=plan.settings.smoke,
+        ranks=ranks,
+        wrapper_output=f"{run.recording.name}/{profiler.name}" if profiler.command else None,
+        hardware=run.result.hardware,
+        entry=run.result.entry,
+        system=run.result.system,
+    )
+
+
+def _rank(run: Run, number: int) -> Rank | None:
+    profiler = run.plan.settings.profiler
+    assert profiler
+    if not (path := recorder.timings_file(run.recording, number)).exists():
+        raise EntryError("Training was ended before the window was. Raise time_limit.")
+    timings = _read(Timings, path)
+    pairs = zip(timings.data_seconds, timings.step_seconds, strict=False)
+    if not (steps := [Step(data_ms=1e3 * data, body_ms=1e3 * body) for data, body in pairs]):
+        if profiler.command:  # the other program has traced the whole of training
+            return None
+        if timings.taken:
+            raise UserError(
+                f"Training took {timings.taken} steps, and the window opens after "
+                f"{profiler.skip}. Lower profiler.skip."
+            )
+        raise EntryError(
+            f"{run.plan.entry.name} marks no steps. Write its training loop as "
+            "`for batch in run.steps(batches):`."
+        )
+    trace = recorder.trace_file(run.recording, number)
+    whole = [step.data_ms + step.body_ms for step in steps]
+    return Rank(
+        rank=number,
+        first_step=profiler.skip + 1,
+        steps=steps,
+        mean_step_ms=fmean(whole),
+        median_step_ms=median(whole),
+        slowest_step_ms=max(whole),
+        data_wait_share=sum(step.data_ms for step in steps) / sum(whole),
+        peak_memory_bytes=timings.peak_memory_bytes,
+        peak_gpu_memory_bytes=timings.peak_gpu_memory_bytes,
+        breakdown=traces.break_down(_read(traces.Trace, trace)),
+        trace=trace.relative_to(run.folder).as_posix(),
+    )
+
+
+def _read(kind: type[Model], path: Path) -> Model:
+    """A file that the entry's process wrote, and so may be anything."""
+    if path.is_symlink() or not path.is_file():
+        raise EntryError(f"The entry left {path.name}, which is no plain file.")
+    try:
+        return kind.model_validate(read_json(path))
+    except UserError as error:
+        raise UserError(f"{error} If it is too large, lower profiler.steps.") from None
+    except ValidationError as error:
+        raise EntryError(f"{path} is not what a profiler writes: {explain(error)}.") from None

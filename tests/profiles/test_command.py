@@ -1,0 +1,187 @@
+"""`dawnbench profile` on entries whose time is known."""
+
+import gzip
+import json
+import os
+import sys
+
+import pytest
+
+from reports.browser import chromium, is_installed
+
+# The entry keeps its own account of both parts, so that a busy machine fails no test.
+PLANTED = """
+spent = {"data": [], "body": []}
+
+def stalling(count):
+    for number in range(count):
+        began = time.perf_counter()
+        time.sleep(3 / 7 * spent["body"][-1] if spent["body"] else 0)
+        spent["data"].append(time.perf_counter() - began)
+        yield number
+
+def train(run):
+    step = build()
+    run.start()
+    try:
+        for epoch in range(100):
+            for number, batch in enumerate(run.steps(stalling(7))):
+                began = time.perf_counter()
+                assert batch == number
+                step()
+                spent["body"].append(time.perf_counter() - began)
+    finally:
+        (run.output / f"spent-{run.rank}.json").write_text(json.dumps(spent))
+"""
+SLEEP = "def build(): return lambda: time.sleep(0.02)\n"
+PYTORCH = """
+import torch
+def build():
+    torch.set_num_threads(1)
+    model, rows, noise = torch.nn.Linear(64, 10), torch.rand(32, 64), torch.rand(500_000)
+    return lambda: (model(rows).sum().backward(), noise.sort())
+"""
+TENSORFLOW = """
+import tensorflow as tf
+def build():
+    weights, noise = tf.Variable(tf.ones((64, 10))), tf.Variable(tf.random.uniform((300_000,)))
+    step = tf.function(lambda rows: (rows @ weights, tf.math.top_k(noise, 300_000)))
+    return lambda rows=tf.ones((32, 64)): step(rows)
+"""
+STAND_IN = """#!/usr/bin/env python3
+import json, pathlib, subprocess, sys, time
+own = next(i for i, word in enumerate(sys.argv) if i and "python" in pathlib.Path(word).name)
+status = subprocess.call(sys.argv[own:])
+time.sleep(0.3)  # a report is written after the process has ended
+folder = sys.argv[own - 1].partition("=")[2].removesuffix("/report")
+pathlib.Path(folder, "called.json").write_text(json.dumps([sys.argv[1:own], sys.argv[own + 1 :]]))
+sys.exit(status)
+"""
+LOCAL = ["runtime=local", f"runtime.python={sys.executable}"]
+
+
+@pytest.fixture
+def profile(cli, tmp_path):
+    """The printed profile and its folder."""
+
+    def make(entry, *overrides):
+        done = cli("profile", entry, *overrides, "--json")
+        assert done.status == 0, done.err
+        (folder,) = tmp_path.glob("results/*/profile-*")
+        assert json.loads((folder / "profile.json").read_text()) == done.json
+        return done.json, folder
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("code", "slow", "product"),
+    [
+        pytest.param(SLEEP, None, None, id="plain"),
+        pytest.param(PYTORCH, "aten::sort", "addmm", marks=pytest.mark.frameworks, id="pytorch"),
+        pytest.param(TENSORFLOW, "TopKV2", "MatMul", marks=pytest.mark.frameworks, id="tensorflow"),
+    ],
+)
+def test_a_planted_stall_and_slow_operation_are_found(profile, make_entry, code, slow, product):
+    found, folder = profile(make_entry(code + PLANTED), *LOCAL)
+    (rank,) = found["ranks"]
+    spent = json.loads((folder / "output" / "spent-0.json").read_text())
+    assert (len(spent["body"]), len(rank["steps"]), rank["first_step"]) == (30, 20, 11)
+    data, body = sum(spent["data"][10:]), sum(spent["body"][10:])
+    assert rank["data_wait_share"] == pytest.approx(data / (data + body), abs=0.05)
+    assert "waiting for data" in rank["advice"][0]
+    events = json.loads(gzip.decompress((folder / rank["trace"]).read_bytes()))["traceEvents"]
+    assert sum(event["name"] == "dawnbench: step" for event in events) == 20
+    assert not (folder / "result.json").exists()
+    if slow:
+        first, *others = rank["breakdown"]["operations"]
+        assert (first["name"], first["calls"], first["tensor_core_eligible"]) == (slow, 20, False)
+        assert any(product in o["name"] and o["tensor_core_eligible"] for o in others)
+        assert slow in rank["advice"][1]
+
+
+@pytest.mark.frameworks
+def test_each_rank_has_its_own_figures_and_trace(profile, make_entry):
+    entry = make_entry(PYTORCH + PLANTED)
+    (entry / "Dockerfile").write_text("ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n")
+    found, folder = profile(entry, *LOCAL, "gpus=2", "device=cpu", "smoke=true", "profiler.steps=2")
+    assert [(rank["rank"], len(rank["steps"])) for rank in found["ranks"]] == [(0, 2), (1, 2)]
+    assert len({(folder / rank["trace"]).read_bytes() for rank in found["ranks"]}) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("nsys", "profile --trace=cuda,nvtx,osrt --sample=none --cpuctxsw=none --output={}/report"),
+        ("dlprof", "--mode=simple --reports=summary,detail,iteration,kernel --output_path={}"),
+    ],
+    ids=["nsys", "dlprof"],
+)
+def test_a_wrapping_program_gets_its_command_line_and_its_output_is_kept(
+    profile, make_entry, runtime, monkeypatch, name, words
+):
+    entry = make_entry(SLEEP + PLANTED)
+    (entry / "stand-in").write_text(STAND_IN)
+    with (entry / "Dockerfile").open("a") as file:
+        file.write("COPY stand-in /usr/bin/nsys\nCOPY stand-in /usr/bin/dlprof\n")
+    if runtime == "runtime=local":
+        (entry / name).write_text(STAND_IN)
+        (entry / name).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{entry}:{os.environ['PATH']}")
+    found, folder = profile(
+        entry, runtime, f"profiler={name}", "profiler.skip=0", "profiler.steps=2"
+    )
+    own, wrapped = json.loads((folder / found["wrapper_output"] / "called.json").read_text())
+    inside = folder if runtime == "runtime=local" else "/dawnbench"
+    assert own == words.format(f"{inside}/recording/{name}").split()
+    assert wrapped[:2] == ["-m", "dawnbench.entry"]
+    assert len(found["ranks"][0]["steps"]) == 2
+
+
+def test_a_missing_program_is_named_with_what_to_install(cli, make_entry, runtime, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    done = cli("profile", make_entry(), runtime, "profiler=nsys")
+    assert done.status == 2
+    assert "needs the program `nsys`" in done.err
+    assert "nsight-systems-cli" in done.err
+
+
+SHORT = """
+def train(run):
+    for _ in run.steps(range(9)):
+        if _ == 2:
+            break
+    take(run)
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "message"),
+    [("", 1, "run.steps(batches)"), (SHORT, 2, "took 3 steps, and the window opens after 10")],
+    ids=["no hook", "too short"],
+)
+def test_an_empty_window_is_explained(cli, make_entry, code, status, message):
+    done = cli("profile", make_entry(code), "runtime=local")
+    assert (done.status, message in done.err) == (status, True), done.err
+
+
+def test_a_profiled_run_is_unranked_and_keeps_a_short_window(run_entry):
+    done = run_entry(SHORT, "runtime=local", "profiler=framework", "profiler.skip=1")
+    assert done.json["status"] == "reached"
+    assert "it was profiled" in done.json["unranked_because"]
+    timings = json.loads((done.folder / "recording" / "rank-0.json").read_text())
+    assert len(timings["step_seconds"]) == 2
+
+
+@pytest.mark.container
+@pytest.mark.skipif(not is_installed(), reason="needs chromium and chromedriver")
+def test_the_page_shows_each_step_and_an_entrys_text_as_text(profile, make_entry):
+    entry = make_entry(SLEEP + PLANTED, name="<b>mine")
+    _, folder = profile(entry, "runtime=local")
+    with chromium() as browser:
+        browser.open(folder / "profile.html", width=360)
+        assert browser.texts("h1") == ["Profile of <b>mine"]
+        heights = "[...document.querySelectorAll('.steps i')].map(bar => bar.offsetHeight)"
+        assert len([height for height in browser.evaluate(heights) if height]) == 40
+        assert browser.evaluate("document.documentElement.scrollWidth") <= 360
+        assert browser.errors() == []
