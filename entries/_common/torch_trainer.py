@@ -103,7 +103,7 @@ class Trainer:
         if self.run.resume_from:
             self._resume(self.run.resume_from)
         self._reseed()
-        return islice(endless, self.step, max(self.step, self.steps))
+        return self.run.steps(islice(endless, self.step, max(self.step, self.steps)))
 
     def update(self, loss: Tensor) -> None:
         """Take one step on `loss`, the mean over this rank's part; log and checkpoint when due."""
