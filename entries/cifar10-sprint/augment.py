@@ -1,0 +1,26 @@
+"""Augmenting a whole batch on its device. Shifting, mirroring and shrinking are one pass."""
+
+import torch
+import torch.nn.functional as F
+from _common.sprint_network import normalise
+from torch import Tensor
+
+from dawnbench.entry import Config
+
+
+def resample(images: Tensor, shifts: Tensor, mirrors: Tensor, side: int) -> Tensor:
+    """Move (B, 3, H, H) by (B, 2) pixels, mirror those whose (B,) sign is -1, scale to `side`."""
+    centres = (2 * torch.arange(side, device=images.device) + 1) / side - 1  # from -1 to 1
+    across, down = (shifts * (2 / images.shape[-1])).T[:, :, None, None]
+    x, y = centres * mirrors[:, None, None] + across, centres[:, None] + down
+    grid = torch.stack([x.expand(-1, side, -1), y.expand(-1, -1, side)], dim=3)
+    moved = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+    return moved.contiguous(memory_format=torch.channels_last)
+
+
+def augment(images: Tensor, mirrors: Tensor, side: int, config: Config) -> Tensor:
+    """uint8 (B, 32, 32, 3) to (B, 3, side, side), with a random shift, brightness and contrast."""
+    count, device = len(images), images.device
+    shifts = torch.randint(-config.shift, config.shift + 1, (count, 2), device=device)
+    brightness, contrast = config.jitter * (2 * torch.rand(2, count, 1, 1, 1, device=device) - 1)
+    return (resample(normalise(images), shifts, mirrors, side) + brightness) * (1 + contrast)
