@@ -7,6 +7,7 @@ defaults:
 
 task: cifar10
 
+width: 1 # times the published network's channels, such as 0.5
 batch_size: 128 # the optimisers' rates are for this size
 crop_padding: 4
 clip_norm: 0 # no clipping

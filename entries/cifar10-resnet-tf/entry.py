@@ -19,6 +19,8 @@ IMAGES_AT_ONCE = 100  # in prediction; more would only spill out of a CPU's cach
 
 def train(run: Training) -> None:
     config, size = run.config, run.config.batch_size
+    if config.optimizer.name == "muon":  # Keras's own pairs it with AdamW: another recipe
+        raise ValueError("optimizer=muon is for PyTorch only; run it with cifar10-resnet")
 
     def loss_of(model: keras.Model, images: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         logits = model(normalise(images), training=True)
@@ -56,4 +58,5 @@ def load(saved: Saved) -> Predictor:
 
 
 def build(config: Config) -> keras.Model:
-    return resnet(config.depth, config.last_survival if config.stochastic_depth else 1.0)
+    last_survival = config.last_survival if config.stochastic_depth else 1.0
+    return resnet(config.depth, last_survival, width=config.width)

@@ -78,6 +78,7 @@ class Bottleneck(Wide):
 
 # By depth: the block, blocks per stage and the first stage's channels, which double at each stage.
 DESIGNS: dict[int, tuple[type[Basic | Wide], int, int]] = {
+    8: (Basic, 1, 16),  # the shallowest of its family, for quick studies
     16: (Wide, 2, 64),  # WRN-16-4 of Zagoruyko and Komodakis 2016
     20: (Basic, 3, 16),
     56: (Basic, 9, 16),
@@ -86,12 +87,20 @@ DESIGNS: dict[int, tuple[type[Basic | Wide], int, int]] = {
 }
 
 
-def resnet(depth: int, last_survival: float = 1.0, classes: int = 10) -> keras.Model:
-    """(B, 32, 32, 3) to (B, classes) logits. Survival falls linearly to `last_survival`."""
+def resnet(
+    depth: int, last_survival: float = 1.0, classes: int = 10, width: float = 1
+) -> keras.Model:
+    """(B, 32, 32, 3) to (B, classes) logits, with `width` times the published channels.
+
+    Survival falls linearly to `last_survival`.
+    """
     if depth not in DESIGNS:
         raise ValueError(f"depth is {depth}; use one of {', '.join(map(str, DESIGNS))}")
+    if width <= 0 or STEM * width % 1:
+        raise ValueError(f"width is {width}; use a positive multiple of 1/{STEM}, such as 0.5")
     block, per_stage, channels = DESIGNS[depth]
-    blocks, inputs = [], STEM
+    stem, channels = int(STEM * width), int(channels * width)
+    blocks, inputs = [], stem
     for number in range(3 * per_stage):
         stage, index = divmod(number, per_stage)
         survival = 1 - (1 - last_survival) * (number + 1) / (3 * per_stage)
@@ -99,4 +108,4 @@ def resnet(depth: int, last_survival: float = 1.0, classes: int = 10) -> keras.M
         inputs = channels << stage
     body = [*activation(), *blocks] if block is Basic else [*blocks, *activation()]
     head = [layers.GlobalAveragePooling2D(), layers.Dense(classes, dtype="float32")]
-    return keras.Sequential([keras.Input((32, 32, 3)), *conv(STEM, 3), *body, *head])
+    return keras.Sequential([keras.Input((32, 32, 3)), *conv(stem, 3), *body, *head])

@@ -60,7 +60,8 @@ def load(saved: Saved) -> Predictor:
 
 
 def build(config: Config) -> ResNet:
-    model = ResNet(config.depth, config.last_survival if config.stochastic_depth else 1.0)
+    last_survival = config.last_survival if config.stochastic_depth else 1.0
+    model = ResNet(config.depth, last_survival, width=config.width)
     # Tensor Cores and the CPU's kernels both want the channels last. The stubs lack this keyword.
     model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return model

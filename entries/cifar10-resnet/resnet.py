@@ -97,6 +97,7 @@ class Design(NamedTuple):
 
 
 DESIGNS = {
+    8: Design(Basic, 1, 16),  # the shallowest of its family, for quick studies
     16: Design(wide, 2, 64),  # WRN-16-4 of Zagoruyko and Komodakis 2016
     20: Design(Basic, 3, 16),
     56: Design(Basic, 9, 16),
@@ -106,26 +107,33 @@ DESIGNS = {
 
 
 class ResNet(nn.Module):
-    """The published network of this depth. Survival falls linearly to `last_survival`."""
+    """The published network of this depth, with `width` times its channels.
 
-    def __init__(self, depth: int, last_survival: float = 1.0, classes: int = 10) -> None:
+    Survival falls linearly to `last_survival`.
+    """
+
+    def __init__(
+        self, depth: int, last_survival: float = 1.0, classes: int = 10, width: float = 1
+    ) -> None:
         super().__init__()
         if depth not in DESIGNS:
             raise ValueError(f"depth is {depth}; use one of {', '.join(map(str, DESIGNS))}")
-        design = DESIGNS[depth]
-        blocks, inputs = [], STEM
+        if width <= 0 or STEM * width % 1:
+            raise ValueError(f"width is {width}; use a positive multiple of 1/{STEM}, such as 0.5")
+        design, stem = DESIGNS[depth], int(STEM * width)
+        blocks, inputs = [], stem
         for stage in range(3):
             for index in range(design.blocks_per_stage):
-                outputs = design.channels * 2**stage
+                outputs = int(design.channels * width) * 2**stage
                 blocks.append(design.block(inputs, outputs, 2 if stage and not index else 1))
                 inputs = outputs
         for number, block in enumerate(blocks, start=1):
             block.survival = 1 - (1 - last_survival) * number / len(blocks)
 
         if design.block is Basic:
-            self.features = nn.Sequential(conv(3, STEM, 3), activation(STEM), *blocks)
+            self.features = nn.Sequential(conv(3, stem, 3), activation(stem), *blocks)
         else:
-            self.features = nn.Sequential(conv(3, STEM, 3), *blocks, activation(inputs))
+            self.features = nn.Sequential(conv(3, stem, 3), *blocks, activation(inputs))
         self.classifier = nn.Linear(inputs, classes)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -42,6 +42,23 @@ def test_an_unknown_depth_is_refused_with_the_known_ones(import_entry: Importer)
         import_entry(NAME, "resnet").ResNet(21)
 
 
+@pytest.mark.parametrize("depth", [8, 16, 164])
+def test_half_the_width_is_about_a_quarter_of_the_parameters(
+    import_entry: Importer, depth: int
+) -> None:
+    whole, half = (import_entry(NAME, "resnet").ResNet(depth, width=width) for width in (1, 0.5))
+    counts = [sum(p.numel() for p in model.parameters()) for model in (whole, half)]
+    assert counts[1] / counts[0] == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize("width", [0, -1, 0.3])
+def test_a_width_that_gives_no_whole_channels_is_refused(
+    import_entry: Importer, width: float
+) -> None:
+    with pytest.raises(ValueError, match="multiple of 1/16"):
+        import_entry(NAME, "resnet").ResNet(8, width=width)
+
+
 def test_stochastic_depth_runs_three_blocks_in_four_and_all_in_prediction(
     import_entry: Importer,
 ) -> None:

@@ -264,7 +264,7 @@ def test_twins_load_the_same_weights_and_answer_alike_in_any_batch(
         config = config_of(name, "task=imagenette", "depth=18", "validation.crop=32")
         theirs, ours = pytorch.Classifier(config), tensorflow.build(config)
     else:
-        config = config_of(name, "depth=20")
+        config = config_of(name, "depth=8", "width=0.5")
         theirs, ours = pytorch.build(config), tensorflow.build(config)
     copy_weights(theirs, ours)
     torch.save(theirs.state_dict(), tmp_path / "weights.pt")
@@ -310,6 +310,12 @@ def train_tiny(
         return train(entry, config, data, glove=glove)
 
     return train_tiny
+
+
+@pytest.mark.frameworks
+def test_muon_is_refused_with_the_entry_that_has_it(train_tiny: Callable[..., Saved]) -> None:
+    with pytest.raises(ValueError, match="PyTorch only"):
+        train_tiny("cifar10-resnet-tf", "optimizer=muon")
 
 
 def halfway(saved: Saved) -> Path:

@@ -1,7 +1,7 @@
 # @package _global_
 # A shallow, wide network for one short cycle.
 
-depth: 16 # WRN-16-4. Or 20, 56, 110 or 164, which are narrow and need more epochs
+depth: 16 # WRN-16-4. Or 8, 20, 56, 110 or 164, which are narrow and need more epochs
 epochs: 24
 schedule:
   shape: one_cycle
