@@ -7,6 +7,8 @@ from pathlib import Path
 from dawnbench import console, figures, results, summary
 from dawnbench import plan as plans
 from dawnbench.errors import UserError
+from dawnbench.files import write_text
+from dawnbench.machine import claims, description
 from dawnbench.plan import Plan
 from dawnbench.referee import contract
 from dawnbench.referee import run as runs
@@ -44,13 +46,11 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
     runs.inputs(plan)  # before the build: offline, this is what fails, and at once
     environment = plan.runtime.build(plan.entry, plan.flavour)
 
-    members = _members(plan)
+    stem = plans.new_id()
+    members = _members(plan, stem)
     run_set = None
     if len(members) > 1:
-        set_id = f"set-{plans.new_id()}"
-        members = [
-            Member(run_id=f"{set_id[4:]}-{n}", seed=m.seed) for n, m in enumerate(members, 1)
-        ]
+        set_id = f"set-{stem}"
         run_set = RunSet(
             set_id=set_id,
             entry=plan.entry.name,
@@ -71,7 +71,7 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
         )
         result.entry.seed, result.set_id = member.seed, run_set.set_id if run_set else None
         run = runs.create(plan, environment, home / member.run_id, result)
-        contract.referee(run)
+        _referee_noticing_others(run)
         summary.fault(run)
         if kept:
             summary.close(run)
@@ -88,10 +88,26 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
     return Outcome(done, run_set, path)
 
 
-def _members(plan: Plan) -> list[Member]:
-    """A user's seed counts up over several runs; otherwise each is drawn."""
+def _members(plan: Plan, stem: str) -> list[Member]:
+    """A set's runs are numbered. A user's seed counts up over them; otherwise each is drawn."""
     first = plan.earlier.entry.seed if plan.earlier else plan.settings.seed
     return [
-        Member(run_id=plans.new_id(), seed=secrets.randbelow(2**31) if first is None else first + n)
+        Member(
+            run_id=f"{stem}-{n + 1}" if plan.settings.runs > 1 else stem,
+            seed=secrets.randbelow(2**31) if first is None else first + n,
+        )
         for n in range(plan.settings.runs)
     ]
+
+
+def _referee_noticing_others(run: runs.Run) -> None:
+    # A container is the engine's child, so it is not held to the cores that this process has.
+    cores = description.all_cores() if run.plan.runtime.isolated else description.own_cores()
+    claim = claims.Claim(cores=cores, gpus=frozenset(card.uuid for card in run.plan.cards))
+    with claims.held(claim) as neighbours:
+        if shared := neighbours.in_words():
+            console.say(f"warning: this run shares {shared}, which slows it.", "yellow")
+        contract.referee(run)
+    if shared := neighbours.in_words():
+        write_text(run.folder / claims.NOTE, f"{shared}\n")
+        console.say(f"warning: this run shared {shared}, so its times may be too long.", "yellow")

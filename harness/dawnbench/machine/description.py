@@ -24,8 +24,16 @@ def describe(used: list[gpus.Card]) -> System:
 
 
 def cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if psutil.LINUX else psutil.cpu_count() or 1
+    return len(own_cores())
+
+
+def own_cores() -> frozenset[int]:
+    """Those that this process may use."""
+    return frozenset(psutil.Process().cpu_affinity()) if psutil.LINUX else all_cores()
+
+
+def all_cores() -> frozenset[int]:
+    return frozenset(range(psutil.cpu_count() or 1))
 
 
 def _cpu() -> str:

@@ -1,0 +1,125 @@
+"""Which runs on this machine hold the same cores or GPUs, whoever started them.
+
+A run leaves a file in one folder and keeps it locked while it lasts, so a killed run's claim
+lapses by itself. Nothing waits for a claim: sharing is only noticed.
+"""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from dawnbench import console
+
+# Not in the cache, which differs between users, nor in TMPDIR, which Slurm may set for each job.
+FOLDER = Path("/tmp/dawnbench-claims")
+NOTE = "shared.txt"
+"""In a run's folder, if it shared the machine: what it shared."""
+_MOST_BYTES = 2**16
+
+
+class Claim(BaseModel, frozen=True):
+    cores: frozenset[int]
+    gpus: frozenset[str] = frozenset()
+    """By UUID, since two jobs may each know a different card as the first."""
+
+
+@dataclass
+class Neighbours:
+    """The other runs that had a core or a GPU of `own`."""
+
+    own: Claim
+    claims: dict[str, Claim] = field(default_factory=dict)
+
+    def add(self, name: str, other: Claim) -> None:
+        if other.cores & self.own.cores or other.gpus & self.own.gpus:
+            self.claims[name] = other
+
+    def in_words(self) -> str | None:
+        """Such as `2 cores and 1 GPU with 1 other run`; None if nothing was shared."""
+        if not self.claims:
+            return None
+        cores = {core for other in self.claims.values() for core in other.cores & self.own.cores}
+        gpus = {gpu for other in self.claims.values() for gpu in other.gpus & self.own.gpus}
+        shared = [_counted(what, noun) for what, noun in ((cores, "core"), (gpus, "GPU")) if what]
+        return f"{' and '.join(shared)} with {_counted(self.claims, 'other run')}"
+
+
+class _Found(NamedTuple):
+    name: str
+    claim: Claim
+    is_held: bool
+
+
+@contextmanager
+def held(own: Claim) -> Iterator[Neighbours]:
+    """Inside the block, the neighbours that were there first; after it, also those that came."""
+    neighbours, name = Neighbours(own), f"{secrets.token_hex(8)}.json"
+    with ExitStack() as stack:
+        try:
+            _publish(own, name, stack)
+        except OSError as error:
+            console.say(f"warning: other runs cannot notice this one: {error}", "yellow")
+        before = list(_others(name))
+        for other in before:
+            if other.is_held:
+                neighbours.add(other.name, other.claim)
+        # A claim outlasts its run until no run is left that could have overlapped with it.
+        if not any(other.is_held for other in before):
+            _remove(other.name for other in before)
+        try:
+            yield neighbours
+        finally:
+            known = {other.name for other in before}
+            for other in _others(name):
+                if other.name not in known:
+                    neighbours.add(other.name, other.claim)
+
+
+def _publish(own: Claim, name: str, stack: ExitStack) -> None:
+    """The file has its content and its lock before it has its name."""
+    with suppress(FileExistsError):
+        FOLDER.mkdir()
+        FOLDER.chmod(0o1777)
+    draft = (FOLDER / name).with_suffix(".draft")
+    file = stack.enter_context(draft.open("x", encoding="utf-8"))
+    os.fchmod(file.fileno(), 0o644)
+    fcntl.flock(file, fcntl.LOCK_EX)
+    print(own.model_dump_json(), file=file, flush=True)
+    draft.rename(FOLDER / name)
+
+
+def _others(own_name: str) -> Iterator[_Found]:
+    """Anyone may write in the folder, so whatever is not a claim is passed over."""
+    for path in FOLDER.glob("*.json"):
+        if path.name == own_name:
+            continue
+        with suppress(OSError, ValidationError), ExitStack() as stack:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            stack.callback(os.close, descriptor)
+            claim = Claim.model_validate_json(os.read(descriptor, _MOST_BYTES))
+            yield _Found(path.name, claim, _is_locked(descriptor))
+
+
+def _is_locked(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _remove(names: Iterable[str]) -> None:
+    for name in names:
+        with suppress(OSError):  # another user's
+            (FOLDER / name).unlink()
+
+
+def _counted(things: Collection[object], noun: str) -> str:
+    return f"{len(things)} {noun}{'s' if len(things) > 1 else ''}"
