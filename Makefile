@@ -5,9 +5,10 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # A value as one word for the shell, whatever it holds; nothing if it is empty.
 word_of = $(if $1,'$(subst ','\'',$1)')
 required = $(or $(call word_of,$($1)),$(error Give $1=, as in `make help`))
-OVERRIDES = $(if $(filter-out 0 false no,$(SMOKE)),smoke=true) $(if $(RUNTIME),runtime=$(RUNTIME)) $(ARGS)
+is_on = $(filter-out 0 false no,$1)
+OVERRIDES = $(if $(call is_on,$(SMOKE)),smoke=true) $(if $(RUNTIME),runtime=$(RUNTIME)) $(ARGS)
 
-.PHONY: help install entry new check submit reproduce leaderboard profile base-image
+.PHONY: help install entry new check submit reproduce leaderboard study profile base-image
 .PHONY: test test-containers lint lint-entries bench schema
 
 help: ## List these targets
@@ -32,6 +33,9 @@ reproduce: install ## Run a result again and compare: RESULT=PATH [RUNTIME=local
 
 leaderboard: install ## Show the boards and write them to site/: [ARGS='DIR ...']
 	@$(BIN)/dawnbench leaderboard --site site $(ARGS)
+
+study: install ## Run a study: STUDY=batch-size or a file [SMALL=1] [SMOKE=1] [ARGS='--slurm ...']
+	@$(BIN)/dawnbench study $(call required,STUDY) $(if $(call is_on,$(SMALL)),--small) $(OVERRIDES)
 
 profile: install ## Show where an entry's time goes: ENTRY=cifar10-resnet [SMOKE=1] [ARGS=...]
 	@$(BIN)/dawnbench profile $(call required,ENTRY) $(OVERRIDES)

@@ -1,4 +1,4 @@
-"""`dawnbench list`: the entries, tasks and instances that there are."""
+"""`dawnbench list`: the entries, tasks, instances and studies that there are."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ def listing() -> Listing:
         "entries": [_entry(name) for name in entries.names()],
         "tasks": [_task(tasks.find(name)) for name in tasks.names()],
         "instances": [_instance(name) for name in config.options("instance")],
+        "studies": [_study(name) for name in config.options("study")],
     }
 
 
@@ -42,6 +43,10 @@ def _instance(name: str) -> dict[str, Any]:
         "usd_per_hour": instance.price.usd_per_hour,
         "as_of": str(instance.price.as_of),
     }
+
+
+def _study(name: str) -> dict[str, Any]:
+    return {"name": name, "title": str(config.option("study", name).get("title", ""))}
 
 
 def as_text(listing: Listing) -> str:

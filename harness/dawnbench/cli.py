@@ -30,6 +30,10 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 Destination = Annotated[Path, typer.Option("--to", metavar="DIR", help="Where to write.")]
 EntryName = Annotated[str, typer.Argument(metavar="ENTRY", help="A name or a folder.")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")]
+OnSlurm = Annotated[
+    bool, typer.Option("--slurm", help="Make each run a Slurm job; slurm.KEY=VALUE goes to sbatch.")
+]
+PlanOnly = Annotated[bool, typer.Option("--plan", help="Show what would run, and stop.")]
 ResultPath = Annotated[Path, typer.Argument(metavar="RESULT", help="A run's or a set's folder.")]
 TaskName = Annotated[str, typer.Argument(metavar="TASK")]
 
@@ -43,6 +47,11 @@ def _print(as_json: bool, content: Any, text: str) -> None:
 @app.command()
 def run(
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[ENTRY] [KEY=VALUE]...")] = None,
+    multirun: Annotated[
+        bool, typer.Option("--multirun", "-m", help="Sweep: entry.batch_size=64,256.")
+    ] = False,
+    slurm: OnSlurm = False,
+    plan_only: PlanOnly = False,
     as_json: AsJson = False,
 ) -> None:
     """Train, score and serve an entry, and write its result.
@@ -54,11 +63,35 @@ def run(
 
     overrides = list(arguments or [])
     named = overrides and ("=" not in overrides[0] or Path(overrides[0]).is_dir())
-    entry = entries.find(overrides.pop(0) if named else entries.reference_names()[0])
-    outcome = benchmark.execute(plan.make(entry, overrides))
+    name = overrides.pop(0) if named else entries.reference_names()[0]
+    if multirun or slurm or plan_only:
+        from dawnbench import studies
+
+        study = studies.of_sweep(name)
+        raise typer.Exit(studies.conduct(study, overrides, slurm, plan_only, as_json))
+    outcome = benchmark.execute(plan.make(entries.find(name), overrides))
     if as_json:
         print(outcome.path.read_text(encoding="utf-8"), end="")
     raise typer.Exit(outcome.exit_status)
+
+
+@app.command()
+def study(
+    name: Annotated[str, typer.Argument(metavar="STUDY", help="A name or a YAML file.")],
+    overrides: Overrides = None,
+    small: Annotated[bool, typer.Option("--small", help="The setting for a CPU.")] = False,
+    slurm: OnSlurm = False,
+    plan_only: PlanOnly = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run the points of a study that are not finished, and write its report.
+
+    Overrides are those of `run` and hold for every point; runs= is the number of seeds.
+    """
+    from dawnbench import studies
+
+    found = studies.find(name, small, overrides or [])
+    raise typer.Exit(studies.conduct(found, overrides or [], slurm, plan_only, as_json))
 
 
 @app.command()
@@ -71,7 +104,7 @@ def profile(entry: EntryName, overrides: Overrides = None, as_json: AsJson = Fal
 
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
-    """List the entries, tasks and instances."""
+    """List the entries, tasks, instances and studies."""
     from dawnbench import catalogue
 
     listing = catalogue.listing()

@@ -37,7 +37,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class _Plane:
+class Plane:
     x: Axis
     y: Axis
 
@@ -47,6 +47,11 @@ class _Plane:
 
     def path(self, pairs: Sequence[Pair]) -> str:
         return " ".join("{:g},{:g}".format(*self.at(*pair)) for pair in pairs)
+
+    def curve(self, scored: Sequence[Pair], target: float, listing: Listing | None = None) -> Line:
+        met = next((self.at(*pair) for pair in scored if pair[1] >= target), None)
+        # A line of one point is drawn as a dot only if the point is there twice.
+        return Line(self.path([scored[0], *scored]), listing, met)
 
     def x_ticks(self) -> list[tuple[float, str]]:
         return [(self.at(tick, 0)[0], _short(tick)) for tick in self.x.ticks]
@@ -65,15 +70,11 @@ def curves(listings: Sequence[Listing]) -> Chart | None:
     qualities = [task.target, *(quality for _, scored in drawn for _, quality in scored)]
     ends = [scored[-1][0] for _, scored in drawn]
     is_spread = max(ends) > 10 * min(ends)
-    plane = _Plane(
+    plane = Plane(
         axes.logarithmic(times) if is_spread else axes.linear(0, max(times)),
         axes.linear(max(0, min(*qualities, max(qualities) - 0.01)), max(*qualities, 0.01)),
     )
-    lines = []
-    for listing, scored in drawn:
-        met = next((plane.at(*pair) for pair in scored if pair[1] >= task.target), None)
-        # A line of one point is drawn as a dot only if the point is there twice.
-        lines.append(Line(plane.path([scored[0], *scored]), listing, met))
+    lines = [plane.curve(scored, task.target, listing) for listing, scored in drawn]
     x_title = "seconds, log scale" if is_spread else "seconds"
     ticks = plane.x_ticks(), plane.y_ticks(wording.number)
     return Chart(x_title, task.metric, *ticks, lines, target_y=plane.at(0, task.target)[1])
@@ -89,7 +90,7 @@ def time_against_cost(costs: Board) -> Chart | None:
     frontiers = {False: frontier(pairs), True: frontier(refereed)}
     if frontiers[False] == frontiers[True]:
         del frontiers[False]
-    plane = _Plane(*(axes.logarithmic(values) for values in zip(*pairs, strict=True)))
+    plane = Plane(*(axes.logarithmic(values) for values in zip(*pairs, strict=True)))
     lines = [
         Line(plane.path(_steps(corners, plane)), is_refereed=is_refereed)
         for is_refereed, corners in frontiers.items()
@@ -111,7 +112,7 @@ def frontier(pairs: Sequence[Pair]) -> list[Pair]:
     return best
 
 
-def _steps(corners: Sequence[Pair], plane: _Plane) -> list[Pair]:
+def _steps(corners: Sequence[Pair], plane: Plane) -> list[Pair]:
     steps, above = [], plane.y.high
     for seconds, cost in corners:
         steps += [(seconds, above), (seconds, cost)]

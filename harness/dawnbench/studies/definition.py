@@ -1,0 +1,143 @@
+"""A study's file: its format, and which of its two settings applies."""
+
+import shlex
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from dawnbench import config, entries, paths
+from dawnbench.errors import UserError, explain, unknown
+from dawnbench.results import Fraction
+from dawnbench.studies import sweeps
+
+MAX_FILE_BYTES = 256 * 2**10
+MAX_THRESHOLDS = 20
+
+
+def _words(value: Any) -> Any:
+    """A line is split as a shell would split it; a list has one argument in each item."""
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+Arguments = Annotated[list[str], BeforeValidator(_words)]
+
+
+class _Setting(BaseModel, extra="forbid", frozen=True):
+    overrides: Arguments = []
+    points: dict[str, Arguments] = {}
+    combine: dict[str, Annotated[list[str], Field(min_length=2)]] = {}
+    thresholds: Annotated[list[Fraction], Field(max_length=MAX_THRESHOLDS)] = []
+
+
+class _File(_Setting, frozen=True):
+    """docs/studies.md says what each key means."""
+
+    schema_: Literal["1"] = Field("1", alias="schema")
+    title: str = ""
+    entry: str
+    tune: Arguments = []
+    small: _Setting | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    title: str
+    points: dict[str, tuple[str, list[str]]]
+    """Under each name, the entry and the overrides, which may hold sweeps."""
+    parts: dict[str, list[str]] = field(default_factory=dict)
+    """For a point that combines others, their names."""
+    tune: Sequence[str] = ()
+    thresholds: Sequence[float] = ()
+    hint: str | None = None
+
+
+def of_sweep(entry: str) -> Study:
+    name = entries.locate(entry).name
+    return Study(f"{name}-sweep", f"A sweep of {name}", {"": (entry, [])})
+
+
+def find(name_or_file: str, small: bool, overrides: Sequence[str]) -> Study:
+    """A smoke run takes the small setting, where there is one, and one seed."""
+    path = _locate(name_or_file)
+    file = _read(path)
+    if small and not file.small:
+        raise UserError(f"{path} has no `small` setting. Leave out --small.")
+    smoke = sweeps.last_of_each(overrides).get("smoke", "").lower() == "smoke=true"
+    setting, name, hint = file, path.stem, None
+    if file.small and (small or smoke):
+        setting = file.model_copy(update=file.small.model_dump(exclude_unset=True))
+        name += "" if smoke else "-small"
+    elif file.small:
+        hint = "This is the full setting. --small (make: SMALL=1) takes the one for a CPU."
+    common = [*setting.overrides, *["runs=1"] * smoke]
+
+    own = _with_combinations(setting, path)
+    points = {point: _split(words, file.entry, common, path) for point, words in own.items()}
+    given = {key for _, words in points.values() for key in sweeps.last_of_each(words)}
+    if stray := [key for key in file.tune if key not in given]:
+        raise UserError(f"{path}: `tune` names '{stray[0]}', but no override gives it values.")
+    title = file.title or path.stem
+    return Study(name, title, points, setting.combine, file.tune, setting.thresholds, hint)
+
+
+def _with_combinations(setting: _Setting, path: Path) -> dict[str, list[str]]:
+    points = dict(setting.points) or {"": []}
+    for name, parts in setting.combine.items():
+        if name in points:
+            raise UserError(f"{path}: '{name}' is in both `points` and `combine`.")
+        if absent := [part for part in parts if part not in setting.points]:
+            raise UserError(f"{path}, in `combine`: {unknown('point', absent[0], setting.points)}")
+        points[name] = [word for part in parts for word in setting.points[part]]
+    return points
+
+
+def _split(words: list[str], entry: str, common: list[str], path: Path) -> tuple[str, list[str]]:
+    """A point may begin with an entry of its own. A folder is sought beside the file first."""
+    if words and "=" not in words[0] and not words[0].startswith("~"):
+        entry, *words = words
+    if entry not in entries.names() and (path.parent / entry).is_dir():
+        entry = str((path.parent / entry).resolve())
+    return entry, [*common, *words]
+
+
+def _locate(name_or_file: str) -> Path:
+    if name_or_file in config.options("study"):
+        return paths.CONF / "study" / f"{name_or_file}.yaml"
+    if (path := Path(name_or_file).expanduser()).is_file():
+        return path
+    if path.suffix or path.name != name_or_file:
+        raise UserError(f"There is no file {name_or_file}.")
+    raise unknown("study", name_or_file, config.options("study"))
+
+
+class _Loader(yaml.BaseLoader):
+    """Every value stays text, so that a point may be called `64` or `off`. No key comes twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        mapping, seen = super().construct_mapping(node, deep), set()
+        for key, _ in node.value:
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(f"'{key.value}' comes twice", key.start_mark)
+            seen.add(key.value)
+        return mapping
+
+
+def _read(path: Path) -> _File:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 10} KiB for a study.")
+    try:
+        with path.open("rb") as stream:
+            tree = yaml.load(stream, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(tree, dict):
+        raise UserError(f"{path} must hold lines of `key: value`, such as `entry: digits-mlp`.")
+    try:
+        return _File.model_validate(tree)
+    except ValidationError as error:
+        raise UserError(f"{path} is not a study: {explain(error)}.") from None

@@ -1,0 +1,87 @@
+"""What one stored run tells a study."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from dawnbench import figures, results
+from dawnbench.machine import claims
+from dawnbench.results import Result
+from dawnbench.studies import record
+from dawnbench.studies.trials import FINISHED, Attempt
+
+SECONDS = "seconds_to_target"
+
+
+def seconds_to(threshold: float) -> str:
+    return f"seconds_to_{threshold:g}"
+
+
+def of(attempt: Attempt | None, thresholds: Sequence[float]) -> record.Run:
+    if attempt is None:
+        return record.Run(status="unfinished")
+    if (folder := attempt.folder) is None:
+        return record.Run(status="failed", error=attempt.error)
+    result = results.read(Result, folder / "result.json")
+    cut_short = "failed" if attempt.error else "unfinished"
+    return record.Run(
+        status=cut_short if result.status == "interrupted" else result.status,
+        folder=f"{folder.parent.name}/{folder.name}",
+        seed=result.entry.seed,
+        error=attempt.error or result.error,
+        hardware=result.hardware,
+        shared=_shared(result, folder),
+        figures=_figures(result, _samples(folder), thresholds) if result.status in FINISHED else {},
+        curve=result.training.curve if result.training else [],
+    )
+
+
+def _figures(
+    result: Result, samples: Sequence[tuple[float, float]], thresholds: Sequence[float]
+) -> dict[str, float | None]:
+    known: dict[str, float | None] = {}
+    if result.inference:
+        known["latency_ms"] = figures.of_run(result).latency_ms
+        known["best_quality"] = result.inference.quality
+    if not (training := result.training):
+        return known
+
+    def first_at(quality: float) -> results.Point | None:
+        index = figures.first_at_target(training.curve, quality)
+        return None if index is None else training.curve[index]
+
+    for threshold in thresholds:
+        known[seconds_to(threshold)] = passed.seconds if (passed := first_at(threshold)) else None
+    met = first_at(result.task.target)
+    known[SECONDS] = training.seconds_to_target
+    known["epochs_to_target"] = met.epoch if met else None
+    known["best_quality"] = max(point.quality or 0 for point in training.curve)
+    if samples:
+        seconds, count = samples[-1]
+        known["samples_per_second"] = count / seconds
+        if not met:
+            known["samples_to_target"] = None
+        elif earlier := [count for seconds, count in samples if seconds <= met.seconds]:
+            known["samples_to_target"] = earlier[-1]
+    if result.system.price:
+        known["cost_usd"] = training.cost_usd
+    if training.energy_joules is not None or (result.system.energy_of and not met):
+        known["energy_joules"] = training.energy_joules
+    return known
+
+
+def _samples(folder: Path) -> list[tuple[float, float]]:
+    """The clock and the count at each `run.log(samples=...)` of the first rank."""
+    logged = []
+    with suppress(OSError, ValueError), (folder / "logs" / "log.jsonl").open("rb") as journal:
+        for values in map(json.loads, journal):
+            if values.get("seconds") and (values.get("samples") or 0) > 0:
+                logged += [] if values.get("rank") else [(values["seconds"], values["samples"])]
+    return logged
+
+
+def _shared(result: Result, folder: Path) -> str | None:
+    if (note := folder / claims.NOTE).exists():
+        return note.read_text(encoding="utf-8").strip()
+    return "a GPU with other processes" if result.system.other_gpu_processes else None

@@ -1,0 +1,93 @@
+"""A study's report: one page that needs no other file and no script. No I/O but its template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from dawnbench.reports import axes, charts, pages, wording
+from dawnbench.reports.charts import Chart, Plane
+from dawnbench.studies import tables
+from dawnbench.studies.record import Point, Spread, Study
+
+MOST_NAMES = 24  # in a figure; the tables hold them all
+
+
+@dataclass(frozen=True)
+class Bar:
+    """The ends are percentages of the figure's longest."""
+
+    name: str
+    colour: int
+    text: str
+    end: float = 0
+    whisker: tuple[float, float] | None = None
+    is_expected: bool = False
+
+
+def render(study: Study) -> str:
+    chosen = [point for point in study.points if point.chosen][:MOST_NAMES]
+    panels = [tables.TIME, tables.RATE, tables.EPOCHS, tables.SAMPLES, tables.COST, tables.ENERGY]
+    shown = tables.known(study, panels) or tables.known(study, [tables.LATENCY])
+    curves = (_curves(chosen[: charts.MOST_CURVES], along) for along in ("seconds", "epoch"))
+    static = files("dawnbench.reports") / "static"
+    return (
+        pages._environment()
+        .get_template("study.html")
+        .render(
+            study=study,
+            tables=tables,
+            chosen=chosen,
+            bars={column.title: _bars(chosen, column) for column in shown},
+            gains=_gains(chosen) if any(point.parts for point in chosen) else [],
+            curves=[curve for curve in curves if curve],
+            styles=[(static / name).read_text("utf-8") for name in ("site.css", "study.css")],
+        )
+    )
+
+
+def _bars(points: Sequence[Point], column: tables.Column) -> list[Bar]:
+    nothing = Spread(median=None, least=None, most=None, misses=0)
+    spreads = [point.figures.get(column.figure, nothing) for point in points]
+    scale = 100 / (max(spread.most or 0 for spread in spreads) or 1)
+    bars = []
+    for colour, (point, spread) in enumerate(zip(points, spreads, strict=True)):
+        text = column.cell(point)[0] or ("unknown" if point.figures else tables.outcome(point))
+        ends = (spread.least or 0) * scale, (spread.most or 0) * scale
+        whisker = ends if spread.median and ends[0] < ends[1] else None
+        bars.append(Bar(point.name, colour, text, (spread.median or 0) * scale, whisker))
+    return bars
+
+
+def _gains(points: Sequence[Point]) -> list[Bar]:
+    """Each speed-up, and under a combination's what it would be if its parts' multiplied."""
+    scale = 100 / max(max(point.speed_up or 1, point.product_of_parts or 1) for point in points)
+    bars = []
+    for colour, point in enumerate(points):
+        gains = {point.name: point.speed_up}
+        gains |= {"product of its parts": point.product_of_parts} if point.parts else {}
+        for number, (name, gain) in enumerate(gains.items()):
+            text = tables.times(gain) or "none"
+            bars.append(Bar(name, colour, text, (gain or 0) * scale, is_expected=number > 0))
+    return bars
+
+
+def _curves(points: Sequence[Point], along: str) -> tuple[Chart, list[int]] | None:
+    """Quality against seconds or epochs: a line for each seed, and each line's colour."""
+    drawn = [
+        (colour, point.target, pairs)
+        for colour, point in enumerate(points)
+        for run in point.runs
+        if (pairs := [(getattr(p, along), p.quality) for p in run.curve if p.quality is not None])
+    ]
+    if not drawn:
+        return None
+    targets = {target for _, target, _ in drawn}
+    across, qualities = zip(*(pair for _, _, pairs in drawn for pair in pairs), strict=True)
+    heights = [*qualities, *targets]
+    plane = Plane(axes.linear(0, max(across)), axes.linear(min(heights), max(heights)))
+    lines = [plane.curve(pairs, target) for _, target, pairs in drawn]
+    target_y = plane.at(0, *targets)[1] if len(targets) == 1 else None
+    metrics = ", ".join(dict.fromkeys(point.metric for point in points))
+    ticks = plane.x_ticks(), plane.y_ticks(wording.number)
+    chart = Chart("epochs" if along == "epoch" else along, metrics, *ticks, lines, [], target_y)
+    return chart, [colour for colour, _, _ in drawn]

@@ -1,0 +1,98 @@
+"""`dawnbench study` and `dawnbench run -m`, with real runs."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+LOCAL = ["runtime=local", "smoke_first=false"]
+STAGED = """
+def train(run):
+    data = run.start()
+    assert run.config.good_from, "planted fault"
+    for epoch in (1, 2, 3):
+        run.log(samples=100 * epoch)
+        with run.checkpoint(epoch=epoch) as folder:
+            save(data, folder) if epoch >= run.config.good_from else save_useless(folder)
+"""
+STUDY = """
+entry: scripted
+overrides: seed=5 price_per_hour=3600
+thresholds: [0.01]
+points:
+  broken: entry.good_from=0
+  late: entry.good_from=2
+  never: entry.good_from=9
+"""
+
+
+def test_a_study_survives_a_fault_shows_a_miss_and_repeats_only_what_it_must(
+    cli, make_entry, tmp_path
+):
+    make_entry(STAGED, "task: digits\ngood_from: 1\n")
+    (tmp_path / "mine.yaml").write_text(STUDY)
+    first = cli("study", "mine.yaml", *LOCAL, "--json")
+    assert first.status == 1
+    assert first.err.index("Runs to make: 3,") < first.err.index("Training")
+    broken, late, never = (point["runs"][0] for point in first.json["points"])
+    assert [run["status"] for run in (broken, late, never)] == ["failed", "reached", "missed"]
+
+    stored = tmp_path / "results" / late["folder"] / "result.json"
+    result = json.loads(stored.read_text())
+    seconds = [point["seconds"] for point in result["training"]["curve"]]
+    figures = late["figures"]
+    assert (figures["epochs_to_target"], figures["samples_to_target"]) == (2, 200)
+    assert [figures["seconds_to_0.01"], figures["seconds_to_target"]] == seconds[:2]
+    assert figures["cost_usd"] == pytest.approx(seconds[1])
+    assert 300 / seconds[2] < figures["samples_per_second"] < 300 / seconds[1]
+    assert never["figures"]["seconds_to_target"] is never["figures"]["cost_usd"] is None
+    report = tmp_path / "results/studies/mine"
+    assert "broken failed" in (report / "index.html").read_text()
+    assert len((report / "study.csv").read_text().splitlines()) == 4
+
+    sweep = ["run", "-m", "scripted", "entry.good_from=2,9", "seed=5", "price_per_hour=3600"]
+    again = cli(*sweep, *LOCAL)
+    assert again.status == 0 and "Runs to make: 0." in again.err
+    assert "| good_from=9 | 1 missed  | miss " in again.out
+
+    result["task"]["data_fingerprint"] = "other data"
+    stored.write_text(json.dumps(result))
+    shutil.rmtree(tmp_path / "results" / never["folder"])
+    assert "Runs to make: 2," in cli(*sweep, *LOCAL, "--plan").err
+
+
+def test_a_point_that_the_machine_cannot_run_does_not_end_the_sweep(cli):
+    done = cli("run", "-m", "digits-mlp", "device=cuda,cpu", "smoke=true", *LOCAL, "--json")
+    without, with_ = (point["runs"][0] for point in done.json["points"])
+    assert done.status == 2 and "GPU" in without["error"]
+    assert with_["status"] in ("reached", "missed")
+
+
+def test_ctrl_c_ends_the_study_and_still_reports(cli, make_entry):
+    entry = make_entry("def train(run): os.kill(os.getppid(), 2); time.sleep(600)")
+    done = cli("run", "-m", entry, "runs=2", *LOCAL, "--json")
+    assert done.status == 130 and "Run 2 of 2" not in done.err
+    assert [run["status"] for run in done.json["points"][0]["runs"]] == ["unfinished"] * 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("study batch_size", "Did you mean 'batch-size'?"),
+        ("run -m slurm.partition=gpu", "needs --slurm"),
+        ("run -m hydra/launcher=submitit_slurm", "use --slurm"),
+    ],
+)
+def test_a_wrong_command_says_what_to_type(cli, arguments, message):
+    done = cli(*arguments.split())
+    assert done.status == 2 and message in done.err
+
+
+@pytest.mark.frameworks
+def test_a_shipped_study_passes_as_a_smoke_run(cli):
+    """With one optimiser for all, its five points are one run."""
+    one = ["optimizer=muon", "entry.optimizer.lr=0.02", f"runtime.python={sys.executable}"]
+    done = cli("study", "optimizer", "smoke=true", *one, *LOCAL)
+    assert done.status == 0, done.err
+    assert "Runs to make: 1," in done.err and "its figures mean nothing" in done.out

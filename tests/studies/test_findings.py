@@ -1,0 +1,103 @@
+"""From runs to figures, and from figures to the page and the CSV."""
+
+import csv
+import io
+
+import pytest
+
+from dawnbench import results
+from dawnbench.studies import analysis, page, record, tables
+from reports import browser
+
+HOSTILE = "=<img src=x onerror=alert(1)>|{{7*7}}"
+
+
+def point(name, seconds, tuned="", parts=(), best=0.9):
+    runs = [
+        record.Run(
+            status="missed" if taken is None else "reached",
+            figures={"seconds_to_target": taken, "best_quality": best},
+            curve=[results.Point(epoch=n, seconds=n * (taken or 9), quality=best) for n in (1, 2)],
+        )
+        for taken in seconds
+    ]
+    facts = {"entry": "mine", "overrides": [], "metric": "top1", "target": 0.9}
+    figures = analysis.spreads(runs)
+    return record.Point(name=name, tuned=tuned, parts=parts, runs=runs, figures=figures, **facts)
+
+
+@pytest.fixture
+def study():
+    points = [
+        point("plain", [10, 12, 20]),
+        point("a", [None], "lr=1"),
+        point("a", [6], "lr=2"),
+        point("a", [8], "lr=3"),
+        point("b", [4, 3, None]),
+        point("both", [3], parts=["a", "b"]),
+        point(HOSTILE, [None], "lr=1", best=0.2),
+        point(HOSTILE, [None], "lr=2", best=0.8),
+    ]
+    analysis.compare(points)
+    return record.Study(name="x", title=HOSTILE, smoke=False, thresholds=[], points=points)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([3, 1, 2], (2, 1, 3, 0)),
+        ([1, 3, None], (3, 1, 3, 1)),
+        ([1, None], (None, 1, 1, 1)),
+        ([None], (None, None, None, 1)),
+    ],
+)
+def test_a_miss_counts_as_the_slowest_and_is_never_dropped(values, expected):
+    assert tuple(analysis.spread(values).model_dump().values()) == expected
+
+
+def test_each_name_is_compared_at_its_best_tuned_values(study):
+    chosen = [(p.name, p.tuned, p.speed_up, p.product_of_parts) for p in study.points if p.chosen]
+    assert chosen == [
+        ("plain", "", 1, None),
+        ("a", "lr=2", 2, None),
+        ("b", "", 3, None),
+        ("both", "", 4, 6),
+        (HOSTILE, "lr=2", None, None),
+    ]
+
+
+def test_the_csv_has_the_spread_and_no_formula(study):
+    rows = list(csv.DictReader(io.StringIO(tables.csv(study).lstrip("\ufeff"))))
+    spread = [rows[4][f"seconds_to_target_{part}"] for part in ("median", "least", "misses")]
+    assert spread == ["4.0", "3.0", "1"]
+    assert (rows[-1]["name"], rows[-1]["missed"]) == (f"'{HOSTILE}", "1")
+
+
+def test_the_table_shows_misses_and_keeps_its_columns(study):
+    lines = tables.markdown(study).replace(r"\|", "").partition("\n\n")[0].splitlines()
+    cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+    assert cells[6] == ["b", "2 reached, 1 missed", "4 (3 to miss)", "0.9000", "3.00x", ""]
+    assert {len(row) for row in cells} == {6}
+
+
+def test_names_stay_text_in_the_page(study):
+    html = page.render(study)
+    assert "<img" not in html and "&lt;img src=x" in html and "{{7*7}}" in html
+
+
+@pytest.mark.container
+@pytest.mark.skipif(not browser.is_installed(), reason="needs chromium and chromium-driver")
+def test_the_page_stands_alone_and_draws_bars_to_scale(study, tmp_path):
+    (path := tmp_path / "index.html").write_text(page.render(study), encoding="utf-8")
+    with browser.chromium() as chromium:
+        for width in (1280, 390):
+            chromium.open(path, width)
+            assert chromium.evaluate("document.documentElement.scrollWidth") <= width
+        assert chromium.errors() == []
+        assert chromium.texts("h1") == [HOSTILE]
+        assert chromium.texts("figure:nth-child(2) .amount") == ["12", "6", "4", "3", "miss"]
+        bars = "[...document.querySelectorAll('figure:first-child .bar')].map(b => b.offsetWidth)"
+        widths = chromium.evaluate(bars)
+    assert [6 * width / max(widths) for width in widths] == pytest.approx(
+        [1, 2, 3, 4, 6, 0], abs=0.1
+    )
