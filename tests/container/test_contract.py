@@ -76,6 +76,24 @@ def load(saved):
     assert printed(done, "inference") == in_turn[:1]
 
 
+def test_prepare_has_its_sample_and_no_split_and_load_cannot_change_its_output(run_entry):
+    code = """
+import json, os
+import numpy as np
+
+def prepare(saved, training_items, out):
+    print(json.dumps([readable_arrays(), training_items.items.shape]))
+    np.save(out / "kept.npy", training_items.truths)
+
+def load(saved):
+    print(json.dumps([readable_arrays(), os.access(saved.folder / "kept.npy", os.W_OK)]))
+    return lambda items: [0] * len(items)
+"""
+    done = run_entry(SEARCH + code, "runtime=docker", base="")
+    assert printed(done, "preparation") == [[[], [512, 8, 8, 1]]]
+    assert printed(done, "inference") == [[["/dawnbench/saved/1/kept.npy"], False]]
+
+
 def test_validation_items_come_in_a_new_order_each_time(run_entry):
     code = """
 def train(run):

@@ -45,8 +45,8 @@ TENSORFLOW = """
 import tensorflow as tf
 def build():
     weights, noise = tf.Variable(tf.ones((64, 10))), tf.Variable(tf.random.uniform((300_000,)))
-    step = tf.function(lambda rows: (rows @ weights, tf.math.top_k(noise, 300_000)))
-    return lambda rows=tf.ones((32, 64)): step(rows)
+    in_a_graph = tf.function(lambda: tf.math.top_k(noise, 300_000))
+    return lambda rows=tf.ones((32, 64)): (rows @ weights, in_a_graph())
 """
 STAND_IN = """#!/usr/bin/env python3
 import json, pathlib, subprocess, sys, time

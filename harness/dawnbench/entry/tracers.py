@@ -131,9 +131,7 @@ class _TensorFlow(Tracer):
 class _TensorFlowProfiler(_TensorFlow):
     def begin(self) -> None:
         self._folder = TemporaryDirectory()
-        profiler = self.tf.profiler.experimental
-        # Level 3 adds each operation's input types and shapes.
-        profiler.start(self._folder.name, profiler.ProfilerOptions(host_tracer_level=3))
+        self.tf.profiler.experimental.start(self._folder.name)
 
     def annotation(self, name: str) -> Any:
         return self.tf.profiler.experimental.Trace(name)

@@ -1,10 +1,7 @@
 """TensorFlow's recording as Chrome trace events, with the categories and keys that PyTorch uses."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
-
-_TENSOR = re.compile(r"(\w+)\[([\d,]*)\]")  # in a list such as (float[64,256];float[256,10])
 
 
 def events(space: Any) -> Iterator[dict[str, Any]]:
@@ -33,18 +30,15 @@ def _describe(plane: Any, line: Any, event: Any) -> dict[str, Any]:
         operation = stats.get("tf_op", "").rpartition(":")[2]
         category = "kernel" if "kernel_details" in stats else "gpu_memcpy"
         return {"name": about.name, "cat": category, "args": {"Operation": hlo or operation}}
-    # An operation is named NODE:TYPE, and shown as its type.
     node, _, kind = about.name.rpartition(":")
-    if not (hlo or (node and kind == about.display_name)):
+    if node == "EagerLocalExecute":
+        kind = kind.strip()
+    elif kind != about.display_name:  # in a graph, an operation is NODE:TYPE, shown as TYPE
+        kind = ""
+    if not (name := hlo or kind) or name.startswith("__"):  # those are whole functions
         return {"name": about.name, "cat": "runtime"}
-    tensors = _TENSOR.findall(stats.get("shape", ""))
-    arguments = {
-        "Node": about.name,
-        "Input type": [dtype for dtype, _ in tensors],
-        "Input Dims": [[int(size) for size in dims.split(",") if size] for _, dims in tensors],
-    }
-    loading = line.name.startswith("tf_data") or kind.startswith("IteratorGetNext")
-    return {"name": hlo or kind, "cat": "data_op" if loading else "cpu_op", "args": arguments}
+    loading = line.name.startswith("tf_data") or name.startswith("IteratorGetNext")
+    return {"name": name, "cat": "data_op" if loading else "cpu_op", "args": {"Node": about.name}}
 
 
 def _text(plane: Any, stat: Any) -> str:

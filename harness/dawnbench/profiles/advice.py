@@ -72,12 +72,12 @@ def _tensor_cores(breakdown: Breakdown) -> Iterator[str]:
             f"{cores.eligible:.0%} of the GPU's time could use Tensor Cores and {cores.used:.0%} "
             "does. Use mixed precision, and the channels-last layout for convolutions."
         )
-    elif cores.float32 >= LARGE_SHARE:
+    elif cores.float32 and cores.float32 >= LARGE_SHARE:
         yield (
             f"{cores.float32:.0%} of the GPU's time is float32 products and convolutions. "
             "Tensor Cores are faster in 16 bits: use mixed precision."
         )
-    if cores.misaligned >= NOTABLE_SHARE:
+    if cores.misaligned and cores.misaligned >= NOTABLE_SHARE:
         yield (
             f"{cores.misaligned:.0%} of the GPU's time is matrix products with a size that is no "
             "multiple of 8. Round up the batch, the widths and the vocabulary."

@@ -36,10 +36,10 @@ class TensorCores(Record):
 
     eligible: float
     """Matrix products, convolutions, attention and recurrent layers."""
-    float32: float
-    """Those of them that were seen to have float32 inputs."""
-    misaligned: float
-    """Matrix products that were seen to have a size which is no multiple of 8."""
+    float32: float | None
+    """Those of them with float32 inputs. Null if the trace has no inputs, as TensorFlow's."""
+    misaligned: float | None
+    """Matrix products with a size that is no multiple of 8. Null likewise."""
     used: float | None
 
 

@@ -3,7 +3,7 @@
 import re
 
 _PRODUCT = re.compile(
-    r"^aten::(_scaled_|_int_|add|badd|addb|b)?mm$|^aten::(matmul|linear)$|MatMul|^Einsum$|^dot$"
+    r"^aten::(_scaled_|_int_|add|badd|addb|b)?mm$|^aten::(matmul|linear)$|MatMul|^Einsum$|^(dot|matmul)$"
 )
 _OTHER = re.compile(
     r"^aten::(?!.*depthwise)\w*(convolution|conv\dd|conv_transpose|rnn|lstm|gru|attention)"

@@ -131,12 +131,13 @@ def _tensor_cores(
     able = {n for n, t in operations.items() if t.on_tensor_cores or tensor_cores.eligible(n)}
     eligible = [(call, time / whole) for call, time in work if call.name in able]
     used = sum(total.on_tensor_cores for total in operations.values())
+    wide = sum(share for call, share in eligible if call.args.types[:1] == ["float"])
+    odd = sum(s for call, s in eligible if tensor_cores.misaligned(call.name, _shapes(call)))
+    has_inputs = any(call.args.types for call, _ in work)
     return TensorCores(
         eligible=sum(share for _, share in eligible),
-        float32=sum(share for call, share in eligible if call.args.types[:1] == ["float"]),
-        misaligned=sum(
-            s for call, s in eligible if tensor_cores.misaligned(call.name, _shapes(call))
-        ),
+        float32=wide if has_inputs else None,
+        misaligned=odd if has_inputs else None,
         used=used / whole if on_gpu else None,
     )
 
