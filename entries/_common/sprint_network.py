@@ -91,6 +91,8 @@ class Network(nn.Module):
 
     def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
+        if len(widths) != len(depths):
+            raise ValueError(f"depths is {depths}; give one for each of the widths {widths}")
         self.shape = {"widths": list(widths), "depths": list(depths)}
         self.register_buffer("whitening", torch.randn(2 * PATCH, 2, 2, 3))
         inputs = [2 * PATCH, *widths[:-1]]

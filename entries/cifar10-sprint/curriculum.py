@@ -19,6 +19,17 @@ class Stage:
     """The number of blocks that no longer learn."""
 
 
+def check(config: Config) -> None:
+    """Refuse a schedule that leaves a step without a size, or a block without its gradient."""
+    if not config.sizes or config.sizes[-1].until < 1:
+        raise ValueError("sizes must end with one that lasts `until: 1`")
+    if min(size.side for size in config.sizes) < (least := 2 ** (len(config.widths) + 1)):
+        raise ValueError(f"each side in sizes must be at least {least}")
+    ends = config.learn_until
+    if len(ends) != len(config.widths) or ends != sorted(ends):
+        raise ValueError("learn_until takes one share for each block, in an order that never falls")
+
+
 def stage_at(progress: float, config: Config) -> Stage:
     side = next(size.side for size in config.sizes if progress < size.until)
     return Stage(side, sum(progress >= end for end in config.learn_until))

@@ -12,7 +12,7 @@ from _common.sprint_network import Network, normalise, restore, save
 from _common.torch_device import set_up_prediction, set_up_training, to_device, training_dtype
 from _common.voting import Images, Logits, vote
 from augment import augment
-from curriculum import Sampler, Stage, rates_at, stage_at
+from curriculum import Sampler, Stage, check, rates_at, stage_at
 from optimiser import Optimiser
 from torch import Tensor
 
@@ -29,6 +29,7 @@ def train(run: Training) -> None:
     config, device = run.config, run.device
     if run.world_size > 1:
         raise ValueError("cifar10-sprint trains on one device. Use gpus=1")
+    check(config)
     set_up_training(run)
     model = Network(config.widths, config.depths).to(device)
     steps = math.ceil(config.samples / config.batch_size)
