@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import json
 import shlex
 import sys
@@ -287,6 +288,8 @@ def main() -> None:
     from dawnbench import interrupts
 
     interrupts.treat_termination_as_ctrl_c()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks ends no command
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # most objects here come from imports and live to the end
     atexit.register(gc.freeze)  # and need no collecting then
     try:

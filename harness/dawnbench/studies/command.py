@@ -1,5 +1,6 @@
 """`dawnbench study` and `dawnbench run -m`: say the plan, make the runs that lack, and report."""
 
+import json
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -137,4 +138,4 @@ def _findings(
 
 
 def _as_json(findings: record.Study) -> str:
-    return findings.model_dump_json(indent=2) + "\n"
+    return json.dumps(findings.model_dump(mode="json"), indent=2) + "\n"
