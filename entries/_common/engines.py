@@ -57,14 +57,12 @@ def export(
     if name in IN_TORCH:
         torch.save(model, folder / "model.pt")
         return
-    path = folder / "float32.onnx"
+    path = folder / "model.onnx"
     onnx_engines.write(model, examples[0], free_axes, path)
     if saved.config.engine.get("fuse_attention"):
         onnx_engines.fuse_attention(path)
     if name in QUANTISERS:
-        for bits in (7, 8):  # both, as machines with different CPUs may share a cache
-            QUANTISERS[name](path, examples, bits, folder / f"int{bits}.onnx")
-        path.unlink()
+        QUANTISERS[name](path, examples)
 
 
 def restore(saved: Saved, folder: Path) -> Forward:
@@ -73,13 +71,7 @@ def restore(saved: Saved, folder: Path) -> Forward:
     set_up_prediction(saved.config.cpu_threads)
     if name in IN_TORCH:
         return IN_TORCH[name](torch.load(folder / "model.pt", weights_only=False), saved.device)
-    file = f"int{weight_bits()}.onnx" if name in QUANTISERS else "float32.onnx"
-    return FROM_ONNX[name](folder / file, saved.config.cpu_threads or _cores())
-
-
-def weight_bits() -> int:
-    """Without VNNI, x86 adds pairs of products in 16 bits, which weights of 8 bits overflow."""
-    return 8 if torch.cpu._is_vnni_supported() else 7
+    return FROM_ONNX[name](folder / "model.onnx", saved.config.cpu_threads or _cores())
 
 
 def _cores() -> int:

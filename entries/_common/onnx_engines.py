@@ -1,9 +1,10 @@
 """The CPU engines: writing and quantising an ONNX file, and running it."""
 
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -42,14 +43,14 @@ def fuse_attention(path: Path) -> None:
     optimize_model(str(path), model_type="bert", opt_level=0).save_model_to_file(str(path))
 
 
-def quantise_weights(source: Path, examples: Sequence[Array], bits: int, target: Path) -> None:
+def quantise_weights(path: Path, examples: Sequence[Array]) -> None:
     """Needs no examples: a transformer's rare, huge activations suit no scale fixed ahead."""
     from onnxruntime.quantization import quantize_dynamic  # type: ignore[import-untyped]
 
-    quantize_dynamic(source, target, ["MatMul"], per_channel=True, reduce_range=bits == 7)
+    _quantise(quantize_dynamic, path, op_types_to_quantize=["MatMul"])
 
 
-def quantise_on_examples(source: Path, examples: Sequence[Array], bits: int, target: Path) -> None:
+def quantise_on_examples(path: Path, examples: Sequence[Array]) -> None:
     """Round only what enters a layer: OpenVINO fuses the sums and activations between two."""
     from onnxruntime.quantization import QuantType, quantize_static
 
@@ -59,16 +60,22 @@ def quantise_on_examples(source: Path, examples: Sequence[Array], bits: int, tar
         def get_next(self) -> dict[str, Array] | None:
             return next(feeds, None)
 
-    quantize_static(
-        source,
-        target,
-        Reader(),
+    _quantise(
+        quantize_static,
+        path,
+        calibration_data_reader=Reader(),
         op_types_to_quantize=WITH_WEIGHTS,
-        per_channel=True,
-        reduce_range=bits == 7,
         activation_type=QuantType.QUInt8,
         extra_options={"OpTypesToExcludeOutputQuantization": WITH_WEIGHTS},
     )
+
+
+def _quantise(quantiser: Callable[..., None], path: Path, **options: object) -> None:
+    """Weights get 7 bits on a CPU without VNNI, which adds pairs of products in only 16."""
+    # Its advice is to fold batch norms and constants first, which `write` has done.
+    logging.root.addFilter(lambda record: "pre-processing" not in record.getMessage())
+    seven_bits = not torch.cpu._is_vnni_supported()
+    quantiser(path, path, per_channel=True, reduce_range=seven_bits, **options)
 
 
 def on_onnx_runtime(path: Path, threads: int) -> Forward:

@@ -69,8 +69,8 @@ folder = pathlib.Path(sys.argv[1])
 saved = Saved(folder, Config({"cpu_threads": 1, "engine": {"name": "openvino-int8"}}), "cpu", {})
 model, ones = torch.nn.Conv2d(32, 16, 1, bias=False), numpy.ones((1, 32, 4, 4), "f4")
 torch.nn.init.ones_(model.weight)
-engines.export(saved, model, [ones], folder)
 torch.cpu._is_vnni_supported = lambda: False
+engines.export(saved, model, [ones], folder)
 print(engines.restore(saved, folder)(ones).mean())
 print([name for name in sys.modules if name.startswith("openvino_telemetry.")])
 """
