@@ -1,6 +1,8 @@
 """`dawnbench run`: say the plan, get what it needs, and referee one run or a set of them."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,7 +73,8 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
         )
         result.entry.seed, result.set_id = member.seed, run_set.set_id if run_set else None
         run = runs.create(plan, environment, home / member.run_id, result)
-        _referee_noticing_others(run)
+        with noticing_others(run):
+            contract.referee(run)
         summary.fault(run)
         if kept:
             summary.close(run)
@@ -100,14 +103,16 @@ def _members(plan: Plan, stem: str) -> list[Member]:
     ]
 
 
-def _referee_noticing_others(run: runs.Run) -> None:
+@contextmanager
+def noticing_others(run: runs.Run) -> Iterator[None]:
+    """Claim the run's cores and GPUs for the block, and say if another run had them too."""
     # A container is the engine's child, so it is not held to the cores that this process has.
     cores = description.all_cores() if run.plan.runtime.isolated else description.own_cores()
     claim = claims.Claim(cores=cores, gpus=frozenset(card.uuid for card in run.plan.cards))
     with claims.held(claim) as neighbours:
         if shared := neighbours.in_words():
             console.say(f"warning: this run shares {shared}, which slows it.", "yellow")
-        contract.referee(run)
+        yield
     if shared := neighbours.in_words():
         write_text(run.folder / claims.NOTE, f"{shared}\n")
         console.say(f"warning: this run shared {shared}, so its times may be too long.", "yellow")
