@@ -8,9 +8,13 @@ from torch import Tensor
 from dawnbench.entry import Config
 
 
-def resample(images: Tensor, shifts: Tensor, mirrors: Tensor, side: int) -> Tensor:
-    """Move (B, 3, H, H) by (B, 2) pixels, mirror those whose (B,) sign is -1, scale to `side`."""
+def resample(images: Tensor, shifts: Tensor, mirrors: Tensor, crop: int, side: int) -> Tensor:
+    """Cut a square from each of (B, 3, H, H), (B, 2) pixels off centre, and scale it to `side`.
+
+    Those whose (B,) sign is -1 are mirrored.
+    """
     centres = (2 * torch.arange(side, device=images.device) + 1) / side - 1  # from -1 to 1
+    centres = centres * (crop / images.shape[-1])
     across, down = (shifts * (2 / images.shape[-1])).T[:, :, None, None]
     x, y = centres * mirrors[:, None, None] + across, centres[:, None] + down
     grid = torch.stack([x.expand(-1, side, -1), y.expand(-1, -1, side)], dim=3)
@@ -18,9 +22,9 @@ def resample(images: Tensor, shifts: Tensor, mirrors: Tensor, side: int) -> Tens
     return moved.contiguous(memory_format=torch.channels_last)
 
 
-def augment(images: Tensor, mirrors: Tensor, side: int, config: Config) -> Tensor:
+def augment(images: Tensor, mirrors: Tensor, crop: int, side: int, config: Config) -> Tensor:
     """uint8 (B, 32, 32, 3) to (B, 3, side, side), with a random shift, brightness and contrast."""
     count, device = len(images), images.device
     shifts = torch.randint(-config.shift, config.shift + 1, (count, 2), device=device)
     brightness, contrast = config.jitter * (2 * torch.rand(2, count, 1, 1, 1, device=device) - 1)
-    return (resample(normalise(images), shifts, mirrors, side) + brightness) * (1 + contrast)
+    return (resample(normalise(images), shifts, mirrors, crop, side) + brightness) * (1 + contrast)

@@ -14,6 +14,7 @@ NEWEST = 0.7  # the share of an image's doubt that comes from its last visit
 class Stage:
     """All that changes the shapes in a step."""
 
+    crop: int
     side: int
     frozen: int
     """The number of blocks that no longer learn."""
@@ -31,8 +32,8 @@ def check(config: Config) -> None:
 
 
 def stage_at(progress: float, config: Config) -> Stage:
-    side = next(size.side for size in config.sizes if progress < size.until)
-    return Stage(side, sum(progress >= end for end in config.learn_until))
+    size = next(size for size in config.sizes if progress < size.until)
+    return Stage(size.crop, size.side, sum(progress >= end for end in config.learn_until))
 
 
 def rates_at(progress: Tensor, config: Config) -> Tensor:

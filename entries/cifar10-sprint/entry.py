@@ -68,7 +68,7 @@ def rehearsed_steps(run: Training, model: Network, stages: set[Stage]) -> dict[S
     def forward(
         stage: Stage, images: Tensor, labels: Tensor, mirrors: Tensor
     ) -> tuple[Tensor, ...]:
-        logits = model(augment(images, mirrors, stage.side, config).to(dtype), stage.frozen)
+        logits = model(augment(images, mirrors, stage.crop, stage.side, config).to(dtype), stage.frozen)
         # A sum, not a mean, so that float16 gradients need no scaling.
         loss = F.cross_entropy(logits, labels, reduction="sum", label_smoothing=config.smoothing)
         return loss, 1 - logits.detach().softmax(dim=1).gather(1, labels[:, None])[:, 0]
