@@ -45,10 +45,10 @@ def row(result: Result) -> dict[str, Any]:
         "author": stated.author if stated else None,
         "unranked_because": "; ".join(result.unranked_because),
     }
-    return {key: _as_text(v) if isinstance(v, str) else v for key, v in values.items()}
+    return {key: as_text(v) if isinstance(v, str) else v for key, v in values.items()}
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """One line, with an apostrophe before whatever a spreadsheet would take for a formula."""
     text = " ".join(printable(text).split())
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

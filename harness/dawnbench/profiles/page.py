@@ -2,22 +2,16 @@
 
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import PackageLoader
 
 from dawnbench.profiles.model import Profile
-from dawnbench.reports import wording
+from dawnbench.reports import pages, wording
 
 ROWS = 15
 
 
 def render(profile: Profile) -> str:
-    jinja = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        finalize=lambda value: wording.line(value) if type(value) is str else value,
-    )
+    jinja = pages.environment().overlay(loader=PackageLoader(__package__))
     jinja.filters |= {
         "ms": wording.milliseconds,
         "gib": wording.gibibytes,

@@ -22,7 +22,7 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
 
 def render(listings: Sequence[Listing], made: Sequence[Board]) -> dict[str, str]:
     """Each file's content under its path."""
-    jinja = _environment()
+    jinja = environment()
     static = files(__package__) / "static"
     site = {name: (static / name).read_text("utf-8") for name in ("site.css", "site.js")}
 
@@ -100,7 +100,7 @@ def _commonest(values: Iterable[str | None]) -> list[str]:
     return sorted((value for value, _ in counts.most_common(MOST_SUGGESTIONS)), key=str.lower)
 
 
-def _environment() -> Environment:
+def environment() -> Environment:
     jinja = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,

@@ -31,7 +31,7 @@ def render(study: Study) -> str:
     curves = (_curves(chosen[: charts.MOST_CURVES], along) for along in ("seconds", "epoch"))
     static = files("dawnbench.reports") / "static"
     return (
-        pages._environment()
+        pages.environment()
         .get_template("study.html")
         .render(
             study=study,

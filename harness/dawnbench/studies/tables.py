@@ -118,4 +118,4 @@ def _row(point: Point, columns: Sequence[Column]) -> dict[str, Any]:
         spread = point.figures.get(column.figure)
         row |= {f"{column.figure}_{k}": getattr(spread, k, None) for k in Spread.model_fields}
     row["overrides"] = " ".join(point.overrides)
-    return {key: to_csv._as_text(v) if isinstance(v, str) else v for key, v in row.items()}
+    return {key: to_csv.as_text(v) if isinstance(v, str) else v for key, v in row.items()}
