@@ -106,10 +106,8 @@ def _members(plan: Plan, stem: str) -> list[Member]:
 @contextmanager
 def noticing_others(run: runs.Run) -> Iterator[None]:
     """Claim the run's cores and GPUs for the block, and say if another run had them too."""
-    # A container is the engine's child, so it is not held to the cores that this process has.
-    cores = description.all_cores() if run.plan.runtime.isolated else description.own_cores()
-    claim = claims.Claim(cores=cores, gpus=frozenset(card.uuid for card in run.plan.cards))
-    with claims.held(claim) as neighbours:
+    gpus = frozenset(card.uuid for card in run.plan.cards)
+    with claims.held(claims.Claim(cores=description.own_cores(), gpus=gpus)) as neighbours:
         if shared := neighbours.in_words():
             console.say(f"warning: this run shares {shared}, which slows it.", "yellow")
         yield

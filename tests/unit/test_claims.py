@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from dawnbench.machine import claims
+from dawnbench.machine import claims, description
 from dawnbench.machine.claims import Claim
+from dawnbench.runtimes import docker
 
 
 @pytest.fixture(autouse=True)
@@ -63,3 +64,34 @@ def test_two_plain_runs_with_different_caches_both_say_that_they_shared(make_ent
     assert "warning: this run shared" in outer.err
     for folder in (outer.folder, next(tmp_path.glob("inner/*/*"))):
         assert "other run" in (folder / "shared.txt").read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux binds a process to cores")
+def test_an_entry_keeps_to_the_cores_that_the_harness_is_bound_to(run_entry, runtime):
+    code = "def train(run): print(sorted(os.sched_getaffinity(0))); take(run)"
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(before)})
+    try:
+        done = run_entry(code, runtime)
+    finally:
+        os.sched_setaffinity(0, before)
+    assert (done.folder / "logs" / "training.log").read_text() == f"[{max(before)}]\n"
+    assert done.json["system"]["cores"] == 1
+
+
+@pytest.mark.parametrize(
+    ("own", "controller", "expected", "warns"),
+    [
+        ({0, 1, 2}, True, None, False),
+        ({0, 1, 2}, False, None, False),
+        ({0, 2}, True, "0,2", False),
+        ({0, 2}, False, None, True),
+    ],
+)
+def test_an_engine_is_asked_for_cores_only_under_a_binding(
+    monkeypatch, capsys, own, controller, expected, warns
+):
+    monkeypatch.setattr(description, "all_cores", lambda: {0, 1, 2})
+    monkeypatch.setattr(description, "own_cores", lambda: own)
+    assert docker.cpuset({"CPUSet": controller}) == expected
+    assert ("cpuset" in capsys.readouterr().err) == warns

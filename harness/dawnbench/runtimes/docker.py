@@ -7,14 +7,16 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from docker import types
 
-from dawnbench import interrupts, paths
+from dawnbench import console, interrupts, paths
 from dawnbench.config import Settings
 from dawnbench.entries import Entry
 from dawnbench.errors import UserError
 from dawnbench.files import digest
+from dawnbench.machine import description
 from dawnbench.machine.gpus import Card
 from dawnbench.runtimes import base, engine, images
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
@@ -36,6 +38,7 @@ class Docker(Runtime):
         self.api = engine.connect()
         self.info = self.api.info()
         self.version = self.info["ServerVersion"]
+        self.cpuset = cpuset(self.info)
         self.os_name, self.os_id = engine.os_image(self.api, settings.runtime.base_image)
         facts = (self.info["ID"], self.version, self.os_id, self.user, *(c.uuid for c in cards))
         proven = paths.cache("engines") / digest(*map(str, facts))[:16]
@@ -97,6 +100,21 @@ class Docker(Runtime):
                     )
 
 
+def cpuset(engine_info: dict[str, Any]) -> str | None:
+    """The harness's own cores if it is bound to some: the engine's children do not inherit that."""
+    cores = description.own_cores()
+    if len(cores) >= len(description.all_cores()):
+        return None
+    if not engine_info.get("CPUSet"):
+        console.say(
+            "warning: this Docker engine has no cpuset controller, so the entry may use every "
+            f"core, and not only the {len(cores)} in the result. runtime=local keeps to those.",
+            "yellow",
+        )
+        return None
+    return ",".join(map(str, sorted(cores)))
+
+
 class Image(Environment):
     def __init__(self, runtime: Docker, image_id: str, base_image: str | None) -> None:
         self._runtime = runtime
@@ -150,6 +168,7 @@ class Container(Process):
             mem_limit=self._memory,
             memswap_limit=self._memory,
             shm_size=self._memory // 2,
+            cpuset_cpus=runtime.cpuset,
             pids_limit=launch.limits.processes,
             device_requests=[gpus] if uuids else None,
             log_config=types.LogConfig(type="none"),
