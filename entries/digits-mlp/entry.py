@@ -29,7 +29,7 @@ def train(run: Training) -> None:
         rate = config.learning_rate * (1 - (epoch - 1) / config.epochs)
         noisy = pixels + config.input_noise * random.standard_normal(pixels.shape, np.float32)
         order = random.permutation(len(labels))
-        for start in range(0, len(order), config.batch_size):
+        for start in run.steps(range(0, len(order), config.batch_size)):  # for `make profile`
             batch = order[start : start + config.batch_size]
             loss, gradients = backward(weights, noisy[batch], labels[batch])
             for name, gradient in gradients.items():

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from dawnbench import entries, paths
+from dawnbench.machine import claims, description
 from reports.browser import chromium, is_installed
 
 # The entry keeps its own account of both parts, so that a busy machine fails no test.
@@ -144,6 +146,24 @@ def test_a_missing_program_is_named_with_what_to_install(cli, make_entry, runtim
     assert done.status == 2
     assert "needs the program `nsys`" in done.err
     assert "nsight-systems-cli" in done.err
+
+
+def test_a_profile_notices_another_run(profile):
+    with claims.held(claims.Claim(cores=description.own_cores())):
+        _, folder = profile("digits-mlp", *LOCAL)
+    assert "other run" in (folder / "shared.txt").read_text()
+
+
+REFERENCE = map(entries.find, (paths.ENTRIES / "reference.txt").read_text().split())
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("name", [entry.name for entry in REFERENCE if entry.trains])
+def test_every_reference_entry_that_trains_can_be_profiled(profile, name):
+    found, _ = profile(name, *LOCAL, "smoke=true", "profiler.steps=2")
+    (rank,) = found["ranks"]
+    assert rank["steps"]
+    assert bool(rank["breakdown"]) == (found["entry"]["framework"] != "plain")
 
 
 SHORT = """

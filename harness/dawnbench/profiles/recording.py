@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from dawnbench import config, summary
+from dawnbench import benchmark, config, summary
 from dawnbench import plan as plans
 from dawnbench.entries import Entry
 from dawnbench.entry import recorder
@@ -49,7 +49,8 @@ def record(plan: Plan) -> tuple[Profile, Path]:
     runs.inputs(plan)
     run = runs.create(plan, plan.runtime.build(plan.entry, plan.flavour), folder, draft)
     try:
-        training.train(run)
+        with benchmark.noticing_others(run):
+            training.train(run)
     except EntryError:
         summary.log_tail(run)
         raise
