@@ -93,7 +93,14 @@ class Trainer:
             weight.copy_(self.average[name])
 
     def batches(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
-        """The run's batches, from a seeded stream of them. A resumed run skips those it has had."""
+        """The planned batches, each marked as a step for a profile."""
+        return self.run.steps(self.plan(examples, endless))
+
+    def plan(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
+        """The run's batches, from a seeded stream of them. A resumed run skips those it has had.
+
+        An entry whose loader reads ahead gives it these, and puts `run.steps` around the loader.
+        """
         config = self.run.config
         if examples < config.batch_size:
             raise ValueError(f"batch_size is {config.batch_size}; lower it to {examples} or less")
@@ -103,7 +110,7 @@ class Trainer:
         if self.run.resume_from:
             self._resume(self.run.resume_from)
         self._reseed()
-        return self.run.steps(islice(endless, self.step, max(self.step, self.steps)))
+        return islice(endless, self.step, max(self.step, self.steps))
 
     def update(self, loss: Tensor) -> None:
         """Take one step on `loss`, the mean over this rank's part; log and checkpoint when due."""
