@@ -66,6 +66,15 @@ def test_each_name_is_compared_at_its_best_tuned_values(study):
     ]
 
 
+def test_where_nothing_trains_the_lowest_latency_is_chosen():
+    points = [point("stock", []), point("fast", [], "bits=32"), point("fast", [], "bits=8")]
+    for each, latency, quality in zip(points, (8, 4, 2), (0.95, 0.95, 0.94), strict=True):
+        figures = {"latency_ms": latency, "best_quality": quality}
+        each.figures = analysis.spreads([record.Run(status="reached", figures=figures)])
+    analysis.compare(points)
+    assert [(p.chosen, p.speed_up) for p in points] == [(True, 1), (False, None), (True, 4)]
+
+
 def test_the_csv_has_the_spread_and_no_formula(study):
     rows = list(csv.DictReader(io.StringIO(tables.csv(study).lstrip("\ufeff"))))
     spread = [rows[4][f"seconds_to_target_{part}"] for part in ("median", "least", "misses")]

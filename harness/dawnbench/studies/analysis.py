@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from dawnbench.studies.measures import SECONDS
+from dawnbench.studies.measures import LATENCY, SECONDS
 from dawnbench.studies.record import Point, Run, Spread
 
 
@@ -29,21 +29,25 @@ def middle(point: Point, figure: str) -> float | None:
 
 
 def compare(points: Sequence[Point]) -> None:
-    """Choose a point for each name, and set the speed-ups over the first name."""
+    """Choose a point for each name, and set the speed-ups over the first name.
+
+    Both go by time to target, or by latency where nothing trains.
+    """
+    figure = SECONDS if any(SECONDS in point.figures for point in points) else LATENCY
+
+    def slowness(point: Point) -> tuple[float, float]:
+        """Among points that miss, the one that came closest leads."""
+        return middle(point, figure) or math.inf, -(middle(point, "best_quality") or 0)
+
     best: dict[str, Point] = {}
     for point in points:
-        best[point.name] = min(best.get(point.name, point), point, key=_slowness)
-    baseline = middle(best[points[0].name], SECONDS)
+        best[point.name] = min(best.get(point.name, point), point, key=slowness)
+    baseline = middle(best[points[0].name], figure)
     for point in best.values():
         point.chosen = True
-        if baseline and (seconds := middle(point, SECONDS)):
-            point.speed_up = baseline / seconds
+        if baseline and (taken := middle(point, figure)):
+            point.speed_up = baseline / taken
     for point in best.values():
         gains = [gain for part in point.parts if (gain := best[part].speed_up)]
         if gains and len(gains) == len(point.parts):
             point.product_of_parts = math.prod(gains)
-
-
-def _slowness(point: Point) -> tuple[float, float]:
-    """Among points that miss, the one that came closest leads."""
-    return middle(point, SECONDS) or math.inf, -(middle(point, "best_quality") or 0)

@@ -11,7 +11,7 @@ from dawnbench.results import Result
 from dawnbench.studies import record
 from dawnbench.studies.trials import FINISHED, Attempt
 
-SECONDS = "seconds_to_target"
+SECONDS, LATENCY = "seconds_to_target", "latency_ms"
 
 
 def seconds_to(threshold: float) -> str:
@@ -42,7 +42,7 @@ def _figures(
 ) -> dict[str, float | None]:
     known: dict[str, float | None] = {}
     if result.inference:
-        known["latency_ms"] = figures.of_run(result).latency_ms
+        known[LATENCY] = figures.of_run(result).latency_ms
         known["best_quality"] = result.inference.quality
     if not (training := result.training):
         return known

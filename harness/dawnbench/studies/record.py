@@ -48,7 +48,7 @@ class Point(Record):
     chosen: bool = False
     """It is the fastest of its name, and stands for them all."""
     speed_up: float | None = None
-    """The first name's time to target, over this one's."""
+    """The first name's time to target (or latency, where nothing trains), over this one's."""
     product_of_parts: float | None = None
     """The speed-up that it would have if those of its parts multiplied."""
 

@@ -40,7 +40,7 @@ SAMPLES = Column("samples_to_target", "samples to target")
 COST = Column("cost_usd", "dollars to target")
 ENERGY = Column("energy_joules", "joules to target")
 QUALITY = Column("best_quality", "best quality", "{:.4f}".format)
-LATENCY = Column("latency_ms", "latency, ms")
+LATENCY = Column(measures.LATENCY, "latency, ms")
 MEASURES = [TIME, RATE, EPOCHS, SAMPLES, COST, ENERGY, QUALITY, LATENCY]
 
 
