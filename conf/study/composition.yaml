@@ -2,7 +2,7 @@
 # Speed-ups together gain less than their product, and can cost accuracy (Coleman et al. 2017).
 title: Speed-ups, alone and combined
 entry: cifar10-resnet
-overrides: recipe=seed entry.depth=56 target=0.9 runs=3 seed=1 # a target that Adam may reach too
+overrides: recipe=seed entry.depth=56 gpus=1 target=0.9 runs=3 seed=1 # Adam may reach 0.9 too
 thresholds: [0.8, 0.92, 0.93]
 points:
   baseline: ""

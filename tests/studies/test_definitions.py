@@ -4,7 +4,7 @@ import pytest
 
 from dawnbench import config
 from dawnbench.errors import UserError
-from dawnbench.studies import definition, points, sweeps
+from dawnbench.studies import definition, points, slurm, sweeps
 
 SHIPPED = ["batch-size", "composition", "framework", "gpus", "optimizer", "stochastic-depth"]
 
@@ -27,6 +27,12 @@ def test_every_point_of_a_shipped_study_composes_and_differs_from_the_rest(name,
     for point in planned:
         assert point.task.name == "cifar10" and point.settings.runs > 1
         assert ("recipe=small" if small else "entry.depth=56") in point.overrides
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_on_slurm_no_shipped_study_compares_points_on_gpus_with_points_on_none(name):
+    planned = points.of(definition.find(name, False, []), [])
+    assert len({slurm.gpus_for(point.settings) > 0 for point in planned}) == 1
 
 
 @pytest.mark.parametrize(
