@@ -69,6 +69,14 @@ def test_a_point_that_the_machine_cannot_run_does_not_end_the_sweep(cli):
     assert with_["status"] in ("reached", "missed")
 
 
+def test_an_override_that_makes_the_points_alike_is_warned_of(cli, tmp_path):
+    text = "entry: digits-mlp\noverrides: seed=1\npoints: {plain: '', wide: entry.hidden=512}"
+    (tmp_path / "mine.yaml").write_text(text)
+    done = cli("study", "mine.yaml", "entry.hidden=8", "seed=2", "smoke=true", *LOCAL)
+    for told in (done.err, done.out):
+        assert "entry.hidden=8 has replaced" in told and "seed=2 has replaced" not in told
+
+
 def test_ctrl_c_ends_the_study_and_still_reports(cli, make_entry):
     entry = make_entry("def train(run): os.kill(os.getppid(), 2); time.sleep(600)")
     done = cli("run", "-m", entry, "runs=2", *LOCAL, "--json")

@@ -80,6 +80,8 @@ def _announce(
         own = shlex.join([point.entry.name, *(o for o in point.overrides if o not in common)])
         console.say(f"  {point.label:<{width}}  {done} of {len(point.trials)} finished  {own}")
     console.say(f"Runs to make: {len(lacking)}" + (f", {where}." if lacking else "."), "bold")
+    for override in study.levelling:
+        console.say(f"warning: {tables.levelled(override)}", "yellow")
     if study.hint and lacking:
         console.say(study.hint, "yellow")
 
@@ -133,7 +135,12 @@ def _findings(
     analysis.compare(found)
     smoke = any(point.settings.smoke for point in planned)
     return record.Study(
-        name=study.name, title=study.title, smoke=smoke, thresholds=thresholds, points=found
+        name=study.name,
+        title=study.title,
+        smoke=smoke,
+        thresholds=thresholds,
+        levelling=list(map(paths.without_home, study.levelling)),
+        points=found,
     )
 
 

@@ -54,6 +54,8 @@ class Study:
     tune: Sequence[str] = ()
     thresholds: Sequence[float] = ()
     hint: str | None = None
+    levelling: Sequence[str] = ()
+    """The user's overrides of keys in which the points were to differ."""
 
 
 def of_sweep(entry: str) -> Study:
@@ -82,7 +84,14 @@ def find(name_or_file: str, small: bool, overrides: Sequence[str]) -> Study:
     if stray := [key for key in file.tune if key not in given]:
         raise UserError(f"{path}: `tune` names '{stray[0]}', but no override gives it values.")
     title = file.title or path.stem
-    return Study(name, title, points, setting.combine, file.tune, setting.thresholds, hint)
+    levelling = [
+        override
+        for key, override in sweeps.last_of_each(overrides).items()
+        if len({sweeps.last_of_each(words).get(key) for _, words in points.values()}) > 1
+    ]
+    return Study(
+        name, title, points, setting.combine, file.tune, setting.thresholds, hint, levelling
+    )
 
 
 def _with_combinations(setting: _Setting, path: Path) -> dict[str, list[str]]:

@@ -59,4 +59,6 @@ class Study(Record):
     title: str
     smoke: bool
     thresholds: list[float]
+    levelling: list[str] = Field(default_factory=list)
+    """The command line's overrides of keys in which the points were to differ."""
     points: list[Point]

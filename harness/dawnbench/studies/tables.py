@@ -1,5 +1,6 @@
 """A study's figures as text: the cells of the page's tables, Markdown and CSV. No I/O."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -66,10 +67,15 @@ def times(factor: float | None) -> str:
     return "" if factor is None else f"{factor:.2f}x"
 
 
+def levelled(override: str) -> str:
+    return f"{override} has replaced the points' own values, so their names may mislead."
+
+
 def notes(study: Study) -> list[str]:
     """What a reader must know before believing the figures."""
     runs = [(label(point), run) for point in study.points for run in point.runs]
     found = ["This is a smoke run on made-up data: its figures mean nothing."] * study.smoke
+    found += map(levelled, study.levelling)
     if shared := sum(run.shared is not None for _, run in runs):
         found.append(
             f"{shared} of {len(runs)} runs shared cores or a GPU, so their times may be too long."
@@ -117,5 +123,5 @@ def _row(point: Point, columns: Sequence[Column]) -> dict[str, Any]:
     for column in columns:
         spread = point.figures.get(column.figure)
         row |= {f"{column.figure}_{k}": getattr(spread, k, None) for k in Spread.model_fields}
-    row["overrides"] = " ".join(point.overrides)
+    row["overrides"] = shlex.join(point.overrides)
     return {key: to_csv.as_text(v) if isinstance(v, str) else v for key, v in row.items()}
