@@ -93,6 +93,21 @@ def test_a_job_that_dies_without_a_word_fails_only_its_point(make_entry, tmp_pat
 
 @pytest.mark.container
 @pytest.mark.usefixtures("on_cluster")
+def test_a_run_goes_on_past_the_signal_before_the_time_limit(cli, make_entry):
+    code = """
+    import signal
+    def train(run):
+        for process in (os.getppid(), os.getpid()):
+            os.kill(process, signal.SIGUSR2)
+        take(run)
+    """
+    entry = make_entry(code)
+    done = cli("run", "--slurm", entry, *LOCAL, "--json")
+    assert done.json["points"][0]["runs"][0]["status"] == "reached"
+
+
+@pytest.mark.container
+@pytest.mark.usefixtures("on_cluster")
 @pytest.mark.parametrize(
     ("override", "reason"), [("slurm.partition=absent", "invalid partition"), ("gpus=2", "gres")]
 )
@@ -107,7 +122,9 @@ def test_a_job_has_a_whole_node_unless_it_asks_for_cores():
     assert slurm.options(["slurm.cpus-per-task=4"]) == {"cpus_per_task": "4"}
 
 
-@pytest.mark.parametrize("override", ["slurm.mem", "slurm.comment=a\nrm x", "slurm.nodes=2"])
+@pytest.mark.parametrize(
+    "override", ["slurm.mem", "slurm.comment=a\nrm x", "slurm.nodes=2", "slurm.chdir=/"]
+)
 def test_options_that_would_break_the_job_are_refused(override):
     with pytest.raises(UserError, match=r"slurm\."):
         slurm.options([override])

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -27,7 +28,18 @@ LONGEST_PAUSE = 30.0
 # A job's last file may be slower to cross a shared file system than its end is to reach squeue.
 SECONDS_FOR_FILES = 60.0
 _OPTION = re.compile(r"slurm\.([a-z][a-z_-]*)=([^\n\r]+)")
-_OURS = {"array", "output", "error", "nodes", "ntasks", "ntasks_per_node", "signal", "wrap", "wait"}
+_OURS = {
+    "array",
+    "chdir",
+    "output",
+    "error",
+    "nodes",
+    "ntasks",
+    "ntasks_per_node",
+    "signal",
+    "wrap",
+    "wait",
+}
 
 Job = submitit.Job[Attempt]
 
@@ -98,6 +110,8 @@ def _submit(group: Sequence[Trial], count: int, sbatch: dict[str, Any], folder: 
 
 def _job(entry: Entry, overrides: list[str], mark: Path) -> Attempt:
     interrupts.treat_termination_as_ctrl_c()  # submitit would ignore scancel, and leave containers
+    # submitit has Slurm send this 90 s before the time limit. It would end the entry as a crash.
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     try:
         made = trials.attempt(entry, overrides, mark)
     except KeyboardInterrupt:
