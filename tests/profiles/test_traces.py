@@ -65,6 +65,12 @@ def test_on_a_gpu_an_operation_ranks_by_its_kernels(on_a_gpu):
     assert (on_a_gpu.gpu_busy_share, on_a_gpu.kernels_per_step) == (0.5, 3)
 
 
+def test_kernels_that_no_operation_launched_are_not_taken_for_one():
+    found = break_down(event(HALF_GEMM, 3000, 1000, "kernel"), event("relu", 4000, 3000, "kernel"))
+    assert [operation.name for operation in found.operations] == ["relu", HALF_GEMM]
+    assert (found.tensor_cores.eligible, found.tensor_cores.used) == (0.25, 0.25)
+
+
 def test_advice_follows_the_numbers_and_the_page_escapes_names(on_a_gpu):
     rank = Rank(
         rank=0,

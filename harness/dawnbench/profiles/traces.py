@@ -82,7 +82,9 @@ def break_down(trace: Trace) -> Breakdown | None:
         if not on_gpu:
             work.append((call, own))
     for kernel in on_gpu:
-        launcher = launchers.get(kernel.args.link) or Event(name=kernel.args.operation or "other")
+        # A CUDA graph's kernels have no operation, so each stands for itself.
+        name = kernel.args.operation or kernel.name
+        launcher = launchers.get(kernel.args.link) or Event(name=name)
         work.append((launcher, kernel.dur))
         kernels[kernel.name].calls += 1
         for total in (operations[launcher.name], kernels[kernel.name]):
