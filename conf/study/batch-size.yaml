@@ -10,9 +10,9 @@ points:
   batch 256: entry.batch_size=256 entry.optimizer.lr=0.1,0.2,0.4
   batch 2048: entry.batch_size=2048 entry.optimizer.lr=0.4,0.8,1.6
 
-small:
-  overrides: recipe=small target=0.35 runs=2 seed=1 smoke_first=false
-  thresholds: [0.25, 0.3]
+small: # the largest batch has 57 steps, and ends near 35%
+  overrides: recipe=small target=0.3 runs=2 seed=1 smoke_first=false
+  thresholds: [0.2, 0.25]
   points:
     batch 16: entry.batch_size=16 entry.optimizer.lr=0.03,0.1
     batch 64: entry.batch_size=64 entry.optimizer.lr=0.1,0.3
