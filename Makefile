@@ -62,7 +62,7 @@ lint-entries: .venv/installed-lint .venv/installed-frameworks ## mypy on the ref
 	$(BIN)/mypy templates/questions/features.py
 	$(BIN)/mypy templates/photos/features.py
 
-bench: .venv/installed-test ## Measure the harness itself, in Docker
+bench: .venv/installed-test .venv/installed-frameworks ## Measure the harness itself, in Docker
 	@$(BIN)/python tests/benchmarks/run.py $(ARGS)
 
 schema: install ## Write the JSON Schemas in docs/ from the models
