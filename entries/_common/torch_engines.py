@@ -7,9 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from _common.cuda_graphs import captured
+
 Array = NDArray[Any]
 Forward = Callable[[Array], Array]
-WARM_UP_CALLS = 3
 
 
 def eager(model: nn.Module, device: str) -> Forward:
@@ -27,30 +28,19 @@ def graphed(model: nn.Module, device: str) -> Forward:
     """Float16, with all kernels launched by one call. A shape's first input records its graph."""
     torch.backends.cudnn.benchmark = True
     model.to(device, torch.float16, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+    graphs: dict[tuple[int, ...], Callable[..., Tensor]] = {}
     # The graphs can share their memory, as each output is copied out before the next replay.
     pool = torch.cuda.graph_pool_handle()
-    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
 
-    def record(array: Array) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
-        given = torch.tensor(array, device=device)
-        given = given.half() if given.is_floating_point() else given
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):  # kernels are chosen in the first calls
-            for _ in range(WARM_UP_CALLS):
-                model(given)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool, stream):
-            output = model(given).float()
-        return graph, given, output
+    def in_half(given: Tensor) -> Tensor:
+        output: Tensor = model(given.half() if given.is_floating_point() else given)
+        return output.float()
 
     @torch.inference_mode()
     def forward(array: Array) -> Array:
+        given = torch.tensor(array)
         if array.shape not in graphs:
-            graphs[array.shape] = record(array)
-        graph, given, output = graphs[array.shape]
-        given.copy_(torch.tensor(array))
-        graph.replay()
-        return output.cpu().numpy()
+            graphs[array.shape] = captured(in_half, given.to(device), pool=pool)
+        return graphs[array.shape](given).cpu().numpy()
 
     return forward

@@ -1,9 +1,12 @@
 """The inference engines against the PyTorch model that they were given."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -80,6 +83,48 @@ print([name for name in sys.modules if name.startswith("openvino_telemetry.")])
     total, reporters = output.decode().splitlines()
     assert float(total) == pytest.approx(32, rel=0.01)
     assert reporters == "[]"
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    """In place of `torch.cuda`. Recording a graph runs its function, and a replay does nothing."""
+    import torch
+    from _common import cuda_graphs
+
+    stand_in = MagicMock()
+    for name in ("CUDAGraph", "current_stream", "graph", "graph_pool_handle", "stream"):
+        monkeypatch.setattr(torch.cuda, name, getattr(stand_in, name))
+    monkeypatch.setattr(cuda_graphs, "_side_stream", stand_in.side_stream)
+    return stand_in
+
+
+def test_a_graph_keeps_alive_the_tensors_that_only_its_function_holds(cuda):
+    import torch
+    from _common.cuda_graphs import captured
+
+    velocity = torch.zeros(3)
+    held = weakref.ref(velocity)
+    replay = captured(lambda step, state=velocity: state.add_(step).sum(), torch.ones(3))
+    del velocity
+    gc.collect()
+    assert held() is not None
+    del replay
+    gc.collect()
+    assert held() is None
+
+
+def test_each_shape_is_recorded_once_in_half_precision_and_in_one_pool(cuda, model, monkeypatch):
+    import copy
+
+    import torch
+    from _common import torch_engines
+
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
+    forward = torch_engines.graphed(copy.deepcopy(model).eval(), "cpu")
+    for size in (8, 11, 8):
+        assert 1e-5 < error_of(forward, model, images(1, size)[0]) < 0.01
+    assert [call.args[1] for call in cuda.graph.call_args_list] == [cuda.graph_pool_handle()] * 2
+    assert cuda.CUDAGraph().replay.call_count == 3
 
 
 def test_cuda_graphs_give_each_input_its_own_answer(model, tmp_path):
