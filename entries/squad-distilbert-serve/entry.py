@@ -24,6 +24,8 @@ def prepare(saved: Saved, training_items: Items, out: Path) -> None:
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     else:
         model, tokenizer = made_up(config.tokens.window)
+    tokenizer.no_truncation()  # a tokenizer.json may ask for both, but the reader cuts its own rows
+    tokenizer.no_padding()
     tokenizer.save(str(out / "tokenizer.json"))
     example = tokenizer.encode(training_items.items[0]["question"]).ids[: config.tokens.window]
     engines.export(saved, model, [np.array([example], np.int64)], out / "model", free_axes=[1])

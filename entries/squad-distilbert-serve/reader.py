@@ -10,6 +10,8 @@ from tokenizers import Tokenizer
 
 from dawnbench.entry import Config
 
+ANSWER_CHARACTERS = 10_000  # the task's limit; one unknown token can stand for a word of any length
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -34,7 +36,7 @@ class Reader:
             candidates.append((start[first] + end[last], window.start + first, window.start + last))
         _, first, last = max(candidates)
         offsets = encoded.offsets
-        return passage[offsets[first][0] : offsets[last][1]]
+        return passage[offsets[first][0] : offsets[last][1]][:ANSWER_CHARACTERS]
 
 
 def windows(length: int, size: int, overlap: int) -> Iterator[slice]:

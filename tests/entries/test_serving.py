@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from dawnbench import tasks
 from dawnbench.entry import Config, Items, Saved
 
 pytestmark = pytest.mark.frameworks
@@ -30,7 +31,9 @@ def sentences(import_entry):
 
 @pytest.fixture
 def transformers():
-    return pytest.importorskip("transformers")
+    import transformers
+
+    return transformers
 
 
 def questions(easy, hard):
@@ -97,6 +100,38 @@ def test_an_answer_is_found_anywhere_in_a_passage_longer_than_the_window(read):
 
 def test_an_empty_passage_has_an_empty_answer(read):
     assert read("a", " ") == ""
+
+
+def test_an_answer_keeps_its_place_among_emoji(read):
+    assert read("😀?", "👩‍🔬 😀 a b 🌧️ c 😀") == "b 🌧️ c"
+
+
+def test_odd_items_get_answers_that_the_task_accepts(serve):
+    predictor = serve(SQUAD, questions(100, 0), "engine=onnx-int8")
+    items = [
+        {"context": context, "question": question}
+        for context in ("", " \n", "😀", "\0", "z" * 20_000, "Owls fly. " * 300)
+        for question in ("", "😀", "Do owls fly? " * 1000)
+    ]
+    for item, answer in zip(items, predictor(items), strict=True):
+        assert tasks.find("squad").check(answer) in item["context"]
+
+
+def test_a_tokenizer_that_truncates_still_reads_the_whole_passage(serve, import_entry, tmp_path):
+    from safetensors.torch import save_file
+
+    model, tokenizer = import_entry(SQUAD).made_up(384)
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    item = {"context": "Owls. " + "Zzz zz zzzz. " * 100, "question": "Owls?"}
+
+    def answer():
+        tokenizer.save(str(tmp_path / "tokenizer.json"))
+        return serve(SQUAD, questions(1, 0), "recipe=stock", "engine=torch", model=tmp_path)([item])
+
+    whole = answer()
+    tokenizer.enable_truncation(4)
+    tokenizer.enable_padding(length=4)
+    assert answer() == whole
 
 
 @pytest.mark.parametrize("engine", ["torch", "onnx", "onnx-int8", "openvino"])
