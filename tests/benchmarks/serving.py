@@ -1,6 +1,8 @@
 """Each serving entry against its stock model on ONNX Runtime, through the real command.
 
 Use a quiet machine that has the tasks' data. The status is 1 if a bound is not met.
+SQuAD's baseline takes 20 minutes on 2 cores over all of dev, which `--sample-only` leaves out.
+Without `--sprint`, `cifar10-serve` trains its network first unless OUTPUT holds a run of that.
 """
 
 import argparse
@@ -23,19 +25,25 @@ COMMAND = str(Path(sys.executable).with_name("dawnbench"))
 STOCK = "recipe=stock engine=onnx"
 BOUND, GOAL = 0.5, 0.25  # of the baseline's mean latency
 CARD_F1, CARD_TOLERANCE = 0.871, 0.005  # DistilBERT's model card, on all of dev
-SQUAD = "squad-distilbert-serve"
+CIFAR, SQUAD = "cifar10-serve", "squad-distilbert-serve"
 OTHER_ROWS = {
-    "cifar10-serve": [f"{STOCK} entry.views=[1]", "recipe=stock", "engine=onnx"],
+    CIFAR: ["recipe=stock", "engine=onnx"],
     "imagenet-resnet50-serve": ["recipe=stock", "entry.size=160"],
     SQUAD: ["recipe=stock", "engine=onnx", ""],
 }
 OTHER_BASELINES = {SQUAD: [f"{STOCK} entry.engine.fuse_attention=false"]}
 
 
+class Failed(Exception):
+    """A run gave no figures. The other entries are still measured."""
+
+
 @dataclass(frozen=True)
 class Row:
     overrides: str
     items: int
+    official: bool
+    """The items are the task's whole validation set."""
     quality: float
     target: float
     mean_ms: float
@@ -49,20 +57,22 @@ class Runner:
     home: Path
 
     def __call__(self, overrides: str) -> Row:
-        result = dawnbench(self.home, "run", self.entry, *overrides.split(), *self.overrides)
+        result = dawnbench(self.home, "run", self.entry, *self.overrides, *overrides.split())
         if not (inference := result["inference"]):
-            sys.exit(f"{self.entry} {overrides}: {result['status']}")
-        quality, latency = inference["quality"], inference["latency_ms"]
-        target = result["task"]["target"]
-        return Row(overrides, inference["items"], quality, target, latency["mean"], latency["p90"])
+            raise Failed(f"the run with `{overrides}`: {result['error']}")
+        task, latency = result["task"], inference["latency_ms"]
+        scores = (task["official_data"], inference["quality"], task["target"])
+        return Row(overrides, inference["items"], *scores, latency["mean"], latency["p90"])
 
 
 def dawnbench(home: Path, *arguments: str) -> dict:
     """A miss still gives its result."""
     environment = os.environ | {"DAWNBENCH_HOME": str(home)}
     done = subprocess.run([COMMAND, *arguments, "--json"], env=environment, stdout=subprocess.PIPE)
+    if done.returncode == 130:
+        raise KeyboardInterrupt
     if done.returncode > 1 or not done.stdout:
-        sys.exit(f"dawnbench {' '.join(arguments)} failed")
+        raise Failed(f"`dawnbench {' '.join(arguments[:2])}` ended with status {done.returncode}")
     return json.loads(done.stdout)
 
 
@@ -86,14 +96,21 @@ def home_with_squad_sample(size: int) -> Iterator[Path]:
         yield Path(home)
 
 
-def survey(run: Runner, threads: list[int], brief: bool) -> tuple[Row, list[Row]]:
-    """The fastest baseline, and all the rows."""
-    by_threads = {count: run(f"{STOCK} entry.cpu_threads={count}") for count in threads}
-    best = min(threads, key=lambda count: by_threads[count].mean_ms)
+def survey(run: Runner, options: argparse.Namespace) -> tuple[Row, list[Row]]:
+    """The fastest baseline, and all the rows. On CIFAR-10 it has the fewest views that will do."""
+    *fewer, most = sorted(options.threads)
+    forms = [f"{STOCK} entry.views=[{count}]" for count in sorted(options.views)]
+    tried = []
+    for stock in forms if run.entry == CIFAR else [STOCK]:
+        tried.append(run(f"{stock} entry.cpu_threads={most}"))
+        if tried[-1].quality >= tried[-1].target:
+            break
+    by_threads = {most: tried.pop()} | {n: run(f"{stock} entry.cpu_threads={n}") for n in fewer}
+    best = min(by_threads, key=lambda count: by_threads[count].mean_ms)
     baselines = list(by_threads.values())
     baselines += [run(f"{o} entry.cpu_threads={best}") for o in OTHER_BASELINES.get(run.entry, [])]
-    others = [] if brief else [run(overrides) for overrides in OTHER_ROWS[run.entry]]
-    return min(baselines, key=lambda row: row.mean_ms), baselines + others
+    others = [] if options.brief else [run(overrides) for overrides in OTHER_ROWS[run.entry]]
+    return min(baselines, key=lambda row: row.mean_ms), tried + baselines + others
 
 
 def table(rows: list[Row], baseline: Row) -> Iterator[str]:
@@ -107,14 +124,14 @@ def table(rows: list[Row], baseline: Row) -> Iterator[str]:
 
 def checks(entry: str, baseline: Row, default: Row) -> dict[str, bool]:
     ratio, needed = default.mean_ms / baseline.mean_ms, default.target
-    if entry.startswith("imagenet") and default.items < 50_000:
+    if not default.official:  # two standard errors, or for an F1 at least two
         needed += 2 * math.sqrt(default.quality * (1 - default.quality) / default.items)
     found = {
         f"latency ratio {ratio:.3f} <= {BOUND} (the goal is {GOAL})": ratio <= BOUND,
         f"quality {default.quality:.4f} >= {needed:.4f}": default.quality >= needed,
         f"baseline {baseline.quality:.4f} >= {default.target}": baseline.quality >= default.target,
     }
-    if entry == SQUAD and baseline.items == 10_570:
+    if entry == SQUAD and baseline.official:
         near = abs(baseline.quality - CARD_F1) <= CARD_TOLERANCE
         found[f"baseline within {CARD_TOLERANCE} of the card's {CARD_F1}"] = near
     return found
@@ -123,42 +140,51 @@ def checks(entry: str, baseline: Row, default: Row) -> dict[str, bool]:
 def measure(entry: str, options: argparse.Namespace) -> tuple[list[str], dict[str, bool]]:
     """The lines of an entry's tables, and its checks."""
     overrides = ["device=cpu", *options.set]
+    if entry == CIFAR and options.sprint:
+        overrides.append(f"entry.assets.model.run='{options.sprint}'")
     run = Runner(entry, [*overrides, f"output={options.output}"], paths.cache())
     lines: list[str] = []
     if entry == SQUAD:  # the stock model takes minutes over all of dev, so only its best form does
         with home_with_squad_sample(options.sample) as home:
             on_sample = Runner(entry, [*overrides, f"output={options.output / 'sample'}"], home)
-            fastest, rows = survey(on_sample, options.threads, options.brief)
+            fastest, rows = survey(on_sample, options)
             lines += table(rows, fastest)
+            print(*lines, sep="\n", file=sys.stderr)  # lest the long runs be cut short
             final = on_sample if options.sample_only else run
-            baseline, default = final(fastest.overrides), final("")
+            default, baseline = final(""), final(fastest.overrides)
         rows = [baseline]
     else:
-        baseline, rows = survey(run, options.threads, options.brief)
+        baseline, rows = survey(run, options)
         default = run("")
     return [*lines, *table([*rows, default], baseline)], checks(entry, baseline, default)
 
 
 def main() -> bool:
     system = description.describe([])
-    doublings = [2**power for power in range(system.cores.bit_length())]
+    cores = len(description.all_cores())  # a container has them all, wherever this is pinned
+    doublings = [2**power for power in range(cores.bit_length())]
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("output", type=lambda name: Path(name).resolve(), help="for the runs and ENTRY.md")
     add("--entries", nargs="+", choices=OTHER_ROWS, default=list(OTHER_ROWS))
-    add("--threads", nargs="+", type=int, default=sorted({*doublings, system.cores}))
+    add("--threads", nargs="+", type=int, default=sorted({*doublings, cores}))
+    add("--views", nargs="+", type=int, default=range(1, 11), help="to try for CIFAR-10's baseline")
+    add("--sprint", type=Path, metavar="RUN_DIR", help="the run of cifar10-sprint to serve")
     add("--sample", type=int, default=200, help="the questions of SQuAD's lesser rows")
     add("--sample-only", action="store_true", help="no run over all of SQuAD's dev")
     add("--brief", action="store_true", help="only the baselines and the defaults")
     add("--set", nargs="+", default=[], metavar="KEY=VALUE", help="overrides for every run")
     options = parser.parse_args()
 
+    options.output.mkdir(parents=True, exist_ok=True)
     passed = True
     for entry in options.entries:
-        lines, found = measure(entry, options)
+        try:
+            lines, found = measure(entry, options)
+        except Failed as error:
+            lines, found = [], {str(error): False}
         verdicts = [f"- {'met' if met else 'NOT MET'}: {what}" for what, met in found.items()]
         report = "\n".join([f"{entry}: {system.cpu}, {system.cores} cores", *lines, "", *verdicts])
-
         (options.output / f"{entry}.md").write_text(f"{report}\n")
         print(f"{report}\n", flush=True)
         passed &= all(found.values())
