@@ -90,6 +90,10 @@ class Plan:
         system.devices, system.ranks = gpus.count(settings), self.ranks
         resumed_before = self.earlier.conditions.resumed_from if self.earlier else None
         earlier_id = self.earlier.run_id if self.earlier else None
+        public = replace(self.overrides, entry=trained.without_runs(self.overrides.entry))
+        values = self.config
+        if public != self.overrides:
+            values = config.entry_config(entry, public, settings.smoke)
         return Result(
             run_id=new_id(),
             started=now(),
@@ -118,8 +122,8 @@ class Plan:
                 source_hash=entry.source_hash,
                 pins_hash=hash_files(entry.pins),
                 git_commit=entry.git_commit,
-                overrides=self.overrides.entry,
-                config=self.config,
+                overrides=public.entry,
+                config=values,
                 assets=[assets.expected(asset) for asset in self.assets.values()],
             ),
             task=results.Task(

@@ -13,6 +13,10 @@ from dawnbench.results import Asset
 INHERITED = ("runtime", "device", "gpus", "output", "limits", "time_limit", "smoke_first")
 
 
+class NoCheckpoint(EntryError):
+    """The run that was started for its checkpoint gave none."""
+
+
 def obtain(plan: Plan, asset: assets.Wanted) -> Held:
     if isinstance(asset, trained.Weights):
         found = _find(plan, asset) or _train(plan, asset)
@@ -77,4 +81,4 @@ def _train(plan: Plan, weights: trained.Weights) -> trained.Found:
     try:
         return plan.need(weights).take(outcome.path.parent)
     except UserError as error:
-        raise EntryError(str(error)) from None
+        raise NoCheckpoint(str(error)) from None

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from conftest import NEAREST_NEIGHBOUR
-from dawnbench import config, entries, plan, provisions, tasks
+from dawnbench import benchmark, config, entries, plan, provisions, tasks
 from dawnbench.data import assets, datasets, hub
 from dawnbench.errors import UserError
 
@@ -50,6 +50,20 @@ def test_prepare_gets_training_items_once_and_load_gets_its_output(
     assert repeated["preparation"] == facts | {"cached": True}
     fewer = cli("run", entry, runtime, "entry.training_items=7", "--json").json
     assert (fewer["status"], fewer["preparation"]["training_items"]) == ("missed", 7)
+
+
+def test_prepare_runs_again_for_new_code_or_a_new_harness(
+    make_entry, empty_home, tmp_path, monkeypatch
+):
+    def cached(code):
+        entry = entries.find(str(make_entry(code, base=SERVING)))
+        made = plan.make(entry, ["runtime=local", f"output={tmp_path}/results"])
+        return benchmark.execute(made).results[0].preparation.cached
+
+    edited = f"{PREPARE}# edited"
+    assert [cached(code) for code in (PREPARE, edited, PREPARE)] == [False, False, True]
+    monkeypatch.setattr(plan, "version", lambda package: "99")
+    assert not cached(PREPARE)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +126,45 @@ def test_a_missing_run_is_made_once_and_named_in_the_result(cli, make_entry, tmp
         obtain(named, "target=1")
     with pytest.raises(UserError, match="is a run of trainer on digits"):
         obtain(named, "task=cifar10")
+
+
+@pytest.mark.parametrize(
+    "naming", ["entry.assets.weights.run={}", "entry.assets.weights={{entry:trainer,run:'{}'}}"]
+)
+def test_a_named_runs_folder_is_not_published_or_needed_again(cli, make_entry, tmp_path, naming):
+    quick = ("runtime=local", "smoke_first=false", "--json")
+    trained = cli("run", make_entry(name="trainer"), *quick).folder
+    (tmp_path / "alice").mkdir()
+    private = trained.rename(tmp_path / "alice" / trained.name)
+    entry = make_entry(FROM_A_RUN, NEEDS_A_RUN, base=SERVING)
+    done = cli("run", entry, naming.format(private), *quick)
+    assert cli("submit", done.folder, "--entry", entry).status == 0
+    submitted = entry / "results" / done.json["run_id"]
+    assert "alice" not in (submitted / "result.json").read_text()
+
+    private.rename(trained)
+    again = cli("reproduce", submitted, *quick)
+    assert again.status == 0, again.err
+    assert "asset trainer" not in again.json["differences"]
+    assert cli("leaderboard", entry, "--site", tmp_path / "site").status == 0
+    pages = "".join(page.read_text() for page in (tmp_path / "site").rglob("*.html"))
+    assert f"trainer ({trained.name})" in pages
+
+
+@pytest.mark.parametrize(
+    ("trainer", "words"),
+    [(None, "which is not an entry"), ("def train(run): 1 / 0", "No checkpoint of trainer")],
+)
+def test_check_blames_the_config_for_a_checkpoint_that_cannot_be_had(
+    cli, make_entry, trainer, words
+):
+    if trainer:
+        make_entry(trainer, name="trainer")
+    entry = make_entry(FROM_A_RUN, NEEDS_A_RUN, base=SERVING)
+    done = cli("check", entry, "runtime=local", "--json")
+    (problem,) = done.json["problems"]
+    assert (done.status, problem["file"]) == (1, "config.yaml")
+    assert words in problem["problem"]
 
 
 def test_check_serves_the_checkpoint_of_a_smoke_run(cli, make_entry):
@@ -226,7 +279,7 @@ def test_a_pickle_is_fetched_only_by_its_full_name():
 @pytest.mark.parametrize(
     ("asset", "named"),
     [
-        ({"huggingface": "a/b", "revision": "main"}, "revision"),
+        ({"huggingface": "a/b", "revision": "main"}, "revision.*'main' is no whole commit hash"),
         ({"huggingface": "a/b"}, "revision"),
         ({"entry": "../elsewhere"}, "entry"),
         ({"entry": "a", "rnu": "b"}, "rnu"),

@@ -1,11 +1,12 @@
 """Assets that are files of a Hugging Face model at one commit."""
 
+import re
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from dawnbench import console, paths
 from dawnbench.errors import UserError
@@ -14,10 +15,18 @@ from dawnbench.files import checksum_folder, digest, locked, new_folder, write_t
 PICKLES = (".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth")
 
 
+def _commit(revision: object) -> object:
+    if not (isinstance(revision, str) and re.fullmatch(r"[0-9a-f]{40}", revision)):
+        raise ValueError(
+            f"{revision!r} is no whole commit hash of 40 digits. A branch or a tag can move, so "
+            "copy the hash from the model's history"
+        )
+    return revision
+
+
 class Model(BaseModel, extra="forbid", frozen=True):
     huggingface: Annotated[str, Field(pattern=r"^(\w[\w.-]*/)?\w[\w.-]*$")]
-    revision: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
-    """A whole commit hash, since a branch or a tag can move."""
+    revision: Annotated[str, BeforeValidator(_commit)]
     files: Annotated[list[str], Field(min_length=1)] = ["*.safetensors", "*.json"]
 
     def __str__(self) -> str:

@@ -35,6 +35,7 @@ def _key(run: Run) -> str:
     """All that the output may depend on: an engine may be tuned to the very processor."""
     plan, system = run.plan, run.result.system
     inputs = (
+        run.result.harness_version,  # which chooses and decodes the sample
         plan.entry.source_hash,
         plan.config,
         run.environment.identity,

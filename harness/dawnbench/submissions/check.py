@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dawnbench import benchmark, config, entries, plan
+from dawnbench import benchmark, config, entries, plan, provisions
+from dawnbench.data import assets, trained
 from dawnbench.entries import Entry
 from dawnbench.errors import EntryError, UserError
 from dawnbench.results import PREDICTIONS, ROUND_TRIPS
@@ -105,7 +106,10 @@ def _config(entry: Entry) -> Iterator[Problem]:
     try:
         for usual in dict.fromkeys(map(tuple, config.by_device(entry).values())):
             for smoke in (False, True) if "config.yaml" in entry.files else ():
-                plan.task_of(entry, config.entry_config(entry, config.route(usual, entry), smoke))
+                values = config.entry_config(entry, config.route(usual, entry), smoke)
+                for asset in assets.declared(values, plan.task_of(entry, values)).values():
+                    if isinstance(asset, trained.Weights):
+                        asset.trainer(entry)
     except UserError as error:
         yield Problem("config.yaml", str(error), "docs/entries.md describes the config.")
 
@@ -128,6 +132,10 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
             outcome = benchmark.execute(smoke, kept=False)
     except UserError as error:
         report.machine_error = str(error)
+        return
+    except provisions.NoCheckpoint as error:
+        remedy = "Mend the entry that `assets` names, so that its own smoke run passes."
+        report.problems.append(Problem("config.yaml", str(error), remedy))
         return
     except EntryError as error:
         file = "requirements.txt" if str(error).startswith("Installing") else "Dockerfile"
