@@ -184,7 +184,7 @@ def main() -> bool:
         except Failed as error:
             lines, found = [], {str(error): False}
         verdicts = [f"- {'met' if met else 'NOT MET'}: {what}" for what, met in found.items()]
-        report = "\n".join([f"{entry}: {system.cpu}, {system.cores} cores", *lines, "", *verdicts])
+        report = "\n".join([f"{entry}: {system.cpu}, {cores} cores", *lines, "", *verdicts])
         (options.output / f"{entry}.md").write_text(f"{report}\n")
         print(f"{report}\n", flush=True)
         passed &= all(found.values())
