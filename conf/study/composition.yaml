@@ -16,8 +16,8 @@ combine:
   all three: [Adam, 8 GPUs, stochastic depth]
 
 small: # speed-ups that a CPU and a few hundred steps can show
-  overrides: recipe=small target=0.35 runs=2 seed=1 smoke_first=false
-  thresholds: [0.25, 0.3]
+  overrides: recipe=small target=0.3 runs=2 seed=1 smoke_first=false
+  thresholds: [0.25, 0.35]
   points:
     baseline: ""
     Muon: optimizer=muon
