@@ -37,8 +37,8 @@ leaderboard: install ## Show the boards and write them to site/: [ARGS='DIR ...'
 study: install ## Run a study: STUDY=batch-size or a file [SMALL=1] [SMOKE=1] [ARGS='--slurm ...']
 	@$(BIN)/dawnbench study $(call required,STUDY) $(if $(call is_on,$(SMALL)),--small) $(OVERRIDES)
 
-profile: install ## Show where an entry's time goes: ENTRY=cifar10-resnet [SMOKE=1] [ARGS=...]
-	@$(BIN)/dawnbench profile $(call required,ENTRY) $(OVERRIDES)
+profile: install ## Show where an entry's time goes: [ENTRY=cifar10-resnet] [SMOKE=1] [ARGS=...]
+	@$(BIN)/dawnbench profile $(or $(call word_of,$(ENTRY)),digits-mlp) $(OVERRIDES)
 
 base-image: install ## Make the base image without a registry
 	@$(BIN)/dawnbench base-image

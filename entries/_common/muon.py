@@ -25,7 +25,7 @@ def orthogonalised(steps: Sequence[Tensor], rounds: int, dtype: torch.dtype) -> 
     alike = defaultdict(list)
     for index, step in enumerate(steps):
         alike[step.shape].append(index)
-    done = {}
+    done: dict[int, Tensor] = {}
     for shape, indices in alike.items():
         x = torch.stack([steps[index] for index in indices]).flatten(2)  # (count, outputs, inputs)
         x = (x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-7)).to(dtype)

@@ -21,7 +21,7 @@ VIEWS = [
 def _sources(down: int, across: int, mirror: int) -> NDArray[np.intp]:
     line = np.arange(SIDE)
     rows, columns = np.clip([line + down, line[::mirror] + across], 0, SIDE - 1)
-    return np.add.outer(rows * SIDE, columns)
+    return np.asarray(rows[:, None] * SIDE + columns)
 
 
 SOURCES = np.stack([_sources(*view) for view in VIEWS])  # (views, 32, 32): each pixel's origin

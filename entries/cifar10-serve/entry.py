@@ -31,6 +31,8 @@ def prepare(saved: Saved, training_items: Items, out: Path) -> None:
 def load(saved: Saved) -> Predictor:
     logits_of, views = restored(saved, saved.folder), saved.config.views
     sure = json.loads((saved.folder / THRESHOLDS).read_text())
+    for size in batch_sizes(views):  # the referee's warm-up may not reach the later rounds
+        logits_of(np.zeros((size, 32, 32, 3), np.uint8))
     return lambda items: [vote(logits_of, image[None], views, sure)[0] for image in items]
 
 

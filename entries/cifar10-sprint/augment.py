@@ -27,4 +27,5 @@ def augment(images: Tensor, mirrors: Tensor, crop: int, side: int, config: Confi
     count, device = len(images), images.device
     shifts = torch.randint(-config.shift, config.shift + 1, (count, 2), device=device)
     brightness, contrast = config.jitter * (2 * torch.rand(2, count, 1, 1, 1, device=device) - 1)
-    return (resample(normalise(images), shifts, mirrors, crop, side) + brightness) * (1 + contrast)
+    moved = resample(normalise(images), shifts, mirrors, crop, side)
+    return moved.add_(brightness).mul_(1 + contrast)

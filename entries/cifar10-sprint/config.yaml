@@ -10,14 +10,14 @@ by_device:
 
 task: cifar10
 
-widths: [64, 192, 256]
-depths: [2, 2, 3]
+widths: [64, 256, 320]
+depths: [2, 2, 2]
 
 # Times in a run are shares of its steps.
 warmup: 0.02
-sizes: # the images' side in pixels
-  - {crop: 32, side: 20, until: 0.2}
-  - {crop: 32, side: 24, until: 0.55}
+sizes: # a square of `crop` pixels is scaled to `side`
+  - {crop: 26, side: 20, until: 0.2}
+  - {crop: 28, side: 24, until: 0.55}
   - {crop: 32, side: 32, until: 1}
 learn_until: [0.8, 1, 1] # for each block: its rate reaches 0, and its backward pass ends
 skipping: # in each pass from `start` on, each of the `easiest` images is left out by `chance`
@@ -25,9 +25,9 @@ skipping: # in each pass from `start` on, each of the `easiest` images is left o
   easiest: 0.55
   chance: 0.75
 
-shift: 2 # pixels each way
+shift: 3 # pixels each way
 jitter: 0.13 # of brightness and contrast
-smoothing: 0.15
+smoothing: 0.2
 sgd: {bias_lr: 0.055, head_lr: 0.6, momentum: 0.85, decay: 1.2e-6} # each for one image's loss
 
 # In prediction an image gets more views until its best logit leads the second by `sure`.

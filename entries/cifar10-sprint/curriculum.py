@@ -39,7 +39,7 @@ def stage_at(progress: float, config: Config) -> Stage:
 def rates_at(progress: Tensor, config: Config) -> Tensor:
     """(steps,) to (steps, blocks + 1): up, then straight down to 0 at the part's own end."""
     ends = torch.tensor([*config.learn_until, 1.0])  # the head learns to the last step
-    rising = (progress / config.warmup).clamp(max=1)
+    rising: Tensor = (progress / config.warmup).clamp(max=1)
     return rising[:, None] * (1 - progress[:, None] / ends).clamp(min=0)
 
 

@@ -68,13 +68,15 @@ def rehearsed_steps(run: Training, model: Network, stages: set[Stage]) -> dict[S
     def forward(
         stage: Stage, images: Tensor, labels: Tensor, mirrors: Tensor
     ) -> tuple[Tensor, ...]:
-        logits = model(augment(images, mirrors, stage.crop, stage.side, config).to(dtype), stage.frozen)
+        seen = augment(images, mirrors, stage.crop, stage.side, config)
+        logits = model(seen.to(dtype), stage.frozen)
         # A sum, not a mean, so that float16 gradients need no scaling.
         loss = F.cross_entropy(logits, labels, reduction="sum", label_smoothing=config.smoothing)
         return loss, 1 - logits.detach().softmax(dim=1).gather(1, labels[:, None])[:, 0]
 
     compiled = partial(torch.compile, dynamic=False, disable=not config.compile)
-    loss_of, update = compiled(forward), compiled(optimiser.step)
+    loss_of: Callable[..., tuple[Tensor, ...]] = compiled(forward)
+    update = compiled(optimiser.step)
 
     def step(
         stage: Stage, images: Tensor, labels: Tensor, mirrors: Tensor, rates: Tensor
@@ -95,6 +97,9 @@ def rehearsed_steps(run: Training, model: Network, stages: set[Stage]) -> dict[S
         if device == "cuda":
             steps[stage] = captured(steps[stage], *made_up)
         steps[stage](*made_up)
+    model.fit_whitening(normalise(made_up[0]))  # a GPU loads each kernel at its first use
+    sampler = Sampler(config.batch_size, config, device)
+    sampler.note(sampler.draw(progress=1)[0], made_up[2])
     model.load_state_dict(before)
     torch._foreach_zero_(optimiser.velocities)
     return steps

@@ -51,14 +51,14 @@ def train(run: Training) -> None:
         trainer.warm_up(loss_of(made_up, np.zeros(count, np.int64)))
 
     paths, labels = list_images(run.start())
-    batches = trainer.batches(len(paths), seeded_batches(len(paths), config.batch_size, run.seed))
+    batches = trainer.plan(len(paths), seeded_batches(len(paths), config.batch_size, run.seed))
     # Decoding runs ahead of the trainer, so it counts the steps itself.
     orders = (
         Order(images[trainer.part], seeds[trainer.part], size_at(config.sizes, n / trainer.steps))
         for n, (images, seeds) in enumerate(batches, start=trainer.step)
     )
     threads = config.cpu_threads or max((os.cpu_count() or 1) // run.world_size, 1)
-    for order, crops in decoded(paths, orders, config.smallest_crop, threads):
+    for order, crops in run.steps(decoded(paths, orders, config.smallest_crop, threads)):
         trainer.update(loss_of(crops, labels[order.images]))
 
 

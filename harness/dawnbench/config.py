@@ -109,6 +109,12 @@ def _key(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
+def _quoted(override: str) -> str:
+    """Paths and links hold characters that mean something in Hydra's grammar."""
+    key, _, value = override.partition("=")
+    return override if value[:1] in ("'", '"') else "{}='{}'".format(key, value.replace("'", r"\'"))
+
+
 def _keys(tree: Any, prefix: str = "") -> list[str]:
     if not isinstance(tree, dict):
         return []
@@ -144,9 +150,9 @@ def route(arguments: Sequence[str], entry: Entry) -> Overrides:
         if key in ("task", "instance"):
             setattr(overrides, key, None if value == "null" else value)
         elif key in _VERBATIM and value != "null":
-            # Paths and links hold characters that mean something in Hydra's grammar.
-            quoted = value if value[:1] in ("'", '"') else "'{}'".format(value.replace("'", r"\'"))
-            overrides.harness.append(f"{key}={quoted}")
+            overrides.harness.append(_quoted(f"{key}={value}"))
+        elif re.fullmatch(r"entry\.assets\.[\w-]+\.run", key) and value not in ("", "null"):
+            overrides.entry.append(_quoted(argument))
         elif key in harness_keys:
             overrides.harness.append(argument)
         elif re.search(r"(^entry\.[+~]*|@)hydra\b", key):

@@ -46,7 +46,9 @@ def test_the_rehearsal_leaves_the_network_as_it_was(import_entry, config_of):
     entry, config = import_entry(NAME), config_of(NAME, *TINY)
     model = entry.Network(config.widths, config.depths)
     before = copy.deepcopy(model.state_dict())
-    entry.rehearsed_steps(SimpleNamespace(config=config, device="cpu"), model, {entry.Stage(32, 0)})
+    entry.rehearsed_steps(
+        SimpleNamespace(config=config, device="cpu"), model, {entry.Stage(32, 32, 0)}
+    )
     assert all(tensor.equal(before[name]) for name, tensor in model.state_dict().items())
 
 
@@ -86,7 +88,7 @@ def test_at_full_size_a_view_is_whole_pixels(import_entry):
 
     images = torch.rand(2, 3, 32, 32)
     shifts, mirrors = torch.tensor([[2, -1], [0, 0]]), torch.tensor([1.0, -1.0])
-    moved, mirrored = import_entry(NAME, "augment").resample(images, shifts, mirrors, 32)
+    moved, mirrored = import_entry(NAME, "augment").resample(images, shifts, mirrors, 32, 32)
     torch.testing.assert_close(moved[:, 1:, :30], images[0, :, :31, 2:])
     torch.testing.assert_close(mirrored, images[1].flip(2))
 
@@ -126,8 +128,8 @@ def test_passes_mirror_in_turn_and_then_skip_only_the_easiest(import_entry, conf
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("sizes=[{side:24,until:0.5}]", "sizes must end"),
-        ("sizes=[{side:12,until:1}]", "at least 16"),
+        ("sizes=[{crop:32,side:24,until:0.5}]", "sizes must end"),
+        ("sizes=[{crop:32,side:12,until:1}]", "at least 16"),
         ("learn_until=[1,1]", "one share for each"),
         ("learn_until=[1,0.5,1]", "never falls"),
         ("depths=[2,2]", "one for each"),

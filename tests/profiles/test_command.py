@@ -160,8 +160,6 @@ REFERENCE = map(entries.find, (paths.ENTRIES / "reference.txt").read_text().spli
 @pytest.mark.frameworks
 @pytest.mark.parametrize("name", [entry.name for entry in REFERENCE if entry.trains])
 def test_every_reference_entry_that_trains_can_be_profiled(profile, name):
-    if name == "imagenet-resnet":
-        pytest.xfail("it marks its steps before its loader, which reads ahead")
     found, _ = profile(name, *LOCAL, "smoke=true", "profiler.steps=2")
     (rank,) = found["ranks"]
     assert rank["steps"]

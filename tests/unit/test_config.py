@@ -97,3 +97,11 @@ def test_an_entrys_config_is_data(compose, lines, cause):
 def test_a_config_without_a_task_says_what_to_add(compose):
     with pytest.raises(UserError, match="task: cifar10"):
         compose(text="width: 1")
+
+
+@pytest.mark.parametrize("path", ["~/runs/one", "/data/José (2)/one"])
+def test_a_runs_folder_needs_no_quotes(make_entry, path):
+    text = "task: digits\nassets: {model: {entry: other, run: null}}"
+    entry = entries.find(str(make_entry(config=text)))
+    overrides = config.route([f"entry.assets.model.run={path}"], entry)
+    assert config.entry_config(entry, overrides, smoke=False)["assets"]["model"]["run"] == path

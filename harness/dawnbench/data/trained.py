@@ -76,7 +76,7 @@ class Need:
         }
         if fault := next((fault for fault, applies in faults.items() if applies), None):
             raise UserError(f"No checkpoint of {self.weights.entry}: {folder} {fault}.")
-        return Found(result, kept[0].resolve())
+        return Found(result, kept[-1].resolve())
 
     def find(self, output: Path, user: entries.Entry) -> Found | None:
         """The named run, or else the newest under `output` that will do."""
