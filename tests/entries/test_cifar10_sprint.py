@@ -176,7 +176,7 @@ def test_a_threshold_lies_above_the_leads_that_were_overturned(import_entry):
     assert thresholds(lambda views: views[:, 0, 0].astype(float), images, [1, 2], 1.0) == [3]
 
 
-@pytest.mark.parametrize("engine", ["torch", "onnx", "openvino-int8"])
+@pytest.mark.parametrize("engine", ["torch", "onnx", "openvino"])
 def test_it_is_served_as_it_was_trained(import_entry, config_of, trained, tmp_path, engine):
     assets, serve = {"model": trained().folder}, import_entry("cifar10-serve")
     saved = Saved(tmp_path, config_of("cifar10-serve", f"engine={engine}"), "cpu", assets)
