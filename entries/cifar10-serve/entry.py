@@ -1,4 +1,4 @@
-"""`cifar10-sprint`'s network, with more views only of the images that it is unsure of."""
+"""`cifar10-sprint`'s network in int8, with more views only of the images that it is unsure of."""
 
 import json
 import math
@@ -13,13 +13,15 @@ from folded import Folded
 
 from dawnbench.entry import Items, Predictor, Saved
 
+IMAGES_FOR_RANGES = 256
 THRESHOLDS = "sure.json"
 
 
 def prepare(saved: Saved, training_items: Items, out: Path) -> None:
     model, images = Folded(restore(saved.assets["model"])), training_items.items
     for size in batch_sizes(saved.config.views):
-        engines.export(saved, model, [np.repeat(images[:1], size, axis=0)], out / f"batch-{size}")
+        sample = np.resize(images, (IMAGES_FOR_RANGES // size, size, *images.shape[1:]))
+        engines.export(saved, model, list(sample), out / f"batch-{size}")
     sure = []
     if len(saved.config.views) > 1:
         sure = thresholds(restored(saved, out), images, saved.config.views, saved.config.caught)

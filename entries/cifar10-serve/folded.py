@@ -18,8 +18,13 @@ class FoldedLayer(nn.Module):
         self.bias = nn.Parameter(norm.bias - norm.running_mean * scale)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = F.conv2d(x, self.weight, self.bias, padding=1)
-        return F.silu(F.max_pool2d(x, 2) if self.pools else x)
+        if not self.pools:
+            return F.silu(F.conv2d(x, self.weight, self.bias, padding=1))
+        # The bias must come between. OpenVINO 2026.5 swaps a maximum and a SiLU that follows it at
+        # once, in float32 and int8, which is wrong: SiLU falls before it rises.
+        return F.silu(
+            F.max_pool2d(F.conv2d(x, self.weight, padding=1), 2) + self.bias[:, None, None]
+        )
 
 
 class Folded(nn.Module):

@@ -27,7 +27,7 @@ BOUND, GOAL = 0.5, 0.25  # of the baseline's mean latency
 CARD_F1, CARD_TOLERANCE = 0.871, 0.005  # DistilBERT's model card, on all of dev
 CIFAR, SQUAD = "cifar10-serve", "squad-distilbert-serve"
 OTHER_ROWS = {
-    CIFAR: ["recipe=stock entry.views=[1]", "recipe=stock", "engine=onnx"],
+    CIFAR: ["recipe=stock entry.views=[1]", "engine=openvino"],
     "imagenet-resnet50-serve": ["recipe=stock", "entry.size=160"],
     SQUAD: ["recipe=stock", "engine=onnx", ""],
 }

@@ -169,6 +169,18 @@ def test_folding_keeps_the_logits(import_entry, trained):
     )
 
 
+def test_openvino_in_float32_keeps_the_logits(import_entry, trained, tmp_path):
+    import torch
+    from _common import onnx_engines
+    from _common.sprint_network import restore
+
+    folded = import_entry("cifar10-serve", "folded").Folded(restore(trained().folder))
+    image = coloured(1, seed=2)[0]
+    onnx_engines.write(folded, image, (), path := tmp_path / "model.onnx")
+    got = onnx_engines.on_openvino(path, 1, INFERENCE_PRECISION_HINT="f32")(image)
+    np.testing.assert_allclose(got, folded(torch.tensor(image)).detach(), atol=1e-4)
+
+
 def test_a_threshold_lies_above_the_leads_that_were_overturned(import_entry):
     images = np.zeros((4, 32, 32, 3), np.uint8)
     images[:, 0, 0, 0], images[:, 0, -1, 1] = [1, 2, 3, 9], 5  # the mirror image gives class 1 five
@@ -176,7 +188,7 @@ def test_a_threshold_lies_above_the_leads_that_were_overturned(import_entry):
     assert thresholds(lambda views: views[:, 0, 0].astype(float), images, [1, 2], 1.0) == [3]
 
 
-@pytest.mark.parametrize("engine", ["torch", "onnx", "openvino"])
+@pytest.mark.parametrize("engine", ["torch", "onnx", "openvino-int8"])
 def test_it_is_served_as_it_was_trained(import_entry, config_of, trained, tmp_path, engine):
     assets, serve = {"model": trained().folder}, import_entry("cifar10-serve")
     saved = Saved(tmp_path, config_of("cifar10-serve", f"engine={engine}"), "cpu", assets)
