@@ -1,0 +1,2 @@
+# ONNX Runtime in float32.
+name: onnx

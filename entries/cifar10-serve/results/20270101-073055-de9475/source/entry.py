@@ -1,0 +1,66 @@
+"""`cifar10-sprint`'s network in int8, with more views only of the images that it is unsure of."""
+
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from _common import engines
+from _common.sprint_network import restore
+from _common.voting import Images, Logits, lead, rounds, summed, vote
+from folded import Folded
+
+from dawnbench.entry import Items, Predictor, Saved
+
+IMAGES_FOR_RANGES = 256
+THRESHOLDS = "sure.json"
+
+
+def prepare(saved: Saved, training_items: Items, out: Path) -> None:
+    model, images = Folded(restore(saved.assets["model"])), training_items.items
+    for size in batch_sizes(saved.config.views):
+        sample = np.resize(images, (IMAGES_FOR_RANGES // size, size, *images.shape[1:]))
+        engines.export(saved, model, list(sample), out / f"batch-{size}")
+    sure = []
+    if len(saved.config.views) > 1:
+        sure = thresholds(restored(saved, out), images, saved.config.views, saved.config.caught)
+    (out / THRESHOLDS).write_text(json.dumps(sure))
+
+
+def load(saved: Saved) -> Predictor:
+    logits_of, views = restored(saved, saved.folder), saved.config.views
+    sure = json.loads((saved.folder / THRESHOLDS).read_text())
+    for size in batch_sizes(views):  # the referee's warm-up may not reach the later rounds
+        logits_of(np.zeros((size, 32, 32, 3), np.uint8))
+    return lambda items: [vote(logits_of, image[None], views, sure)[0] for image in items]
+
+
+def batch_sizes(views: list[int]) -> set[int]:
+    """The numbers of views that the rounds add. A fixed shape is faster, so each gets a model."""
+    return {added.stop - added.start for added in rounds(views)}
+
+
+def restored(saved: Saved, folder: Path) -> Callable[[Images], Logits]:
+    sizes = batch_sizes(saved.config.views)
+    models = {size: engines.restore(saved, folder / f"batch-{size}") for size in sizes}
+    return lambda images: models[len(images)](images)
+
+
+def thresholds(
+    logits_of: Callable[[Images], Logits], images: Images, views: list[int], caught: float
+) -> list[float]:
+    """For each round but the last, a lead that is above `caught` of its overturned answers.
+
+    The network knows its training images well, so few are close calls. But a close call is about
+    as likely to be overturned there as anywhere, and only those count here.
+    """
+    each = [
+        [summed(logits_of, image[None], added)[0] for image in images] for added in rounds(views)
+    ]
+    *early, last = np.cumsum(each, axis=0)  # (rounds, images, classes)
+    sure = []
+    for sums, count in zip(early, views, strict=False):
+        overturned = lead(sums)[sums.argmax(axis=1) != last.argmax(axis=1)] / count
+        sure.append(float(np.quantile(overturned, caught)) if len(overturned) else math.inf)
+    return sure

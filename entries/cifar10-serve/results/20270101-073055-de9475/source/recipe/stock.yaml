@@ -1,0 +1,3 @@
+# @package _global_
+# The same views of every image.
+views: [2]

@@ -1,0 +1,2 @@
+ARG BASE=dawnbench-pytorch
+FROM ${BASE}

@@ -1,0 +1,2 @@
+# OpenVINO, in bfloat16 where the CPU has it.
+name: openvino

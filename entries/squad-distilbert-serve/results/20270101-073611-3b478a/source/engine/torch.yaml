@@ -1,0 +1,2 @@
+# Plain PyTorch in float32, on the CPU or a GPU.
+name: torch
