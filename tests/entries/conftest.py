@@ -3,7 +3,7 @@
 import importlib.util
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -37,16 +37,22 @@ class Referee:
 
 
 @pytest.fixture
-def import_entry(monkeypatch: pytest.MonkeyPatch) -> Callable[..., ModuleType]:
+def import_entry() -> Iterator[Callable[..., ModuleType]]:
+    """Takes back only its own folders: ONNX Runtime adds one to sys.path at its first import."""
+    added = []
+
     def import_entry(name: str, module: str = "entry") -> ModuleType:
-        monkeypatch.syspath_prepend(ENTRIES / name)
+        added.append(str(ENTRIES / name))
+        sys.path.insert(0, added[-1])
         spec = importlib.util.spec_from_file_location(module, ENTRIES / name / f"{module}.py")
         assert spec and spec.loader
         imported = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(imported)
         return imported
 
-    return import_entry
+    yield import_entry
+    for folder in added:
+        sys.path.remove(folder)
 
 
 @pytest.fixture
