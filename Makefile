@@ -14,7 +14,7 @@ export LC_ALL := C.UTF-8
 endif
 
 .PHONY: help install entry new check submit reproduce leaderboard study loaders profile base-image
-.PHONY: test test-containers lint lint-entries bench schema
+.PHONY: test test-containers test-gpu lint lint-entries bench schema
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 17
@@ -56,6 +56,10 @@ test: .venv/installed-test ## The tests that need no Docker, GPU or download
 
 test-containers: .venv/installed-test .venv/installed-frameworks ## The rest: Docker, Chromium, frameworks
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 -m 'container or frameworks' $(ARGS)
+
+test-gpu: .venv/installed-test ## Every GPU path, against the CPU: FRAMEWORK_PYTHON=PATH has PyTorch
+	FRAMEWORK_PYTHON=$(call required,FRAMEWORK_PYTHON) $(BIN)/python -m pytest tests/gpu -m gpu \
+		--numprocesses=auto --maxprocesses=8 --junitxml=results/test-gpu.xml -o junit_logging=all $(ARGS)
 
 lint: .venv/installed-lint ## ruff on all code, mypy on the harness
 	$(BIN)/ruff check

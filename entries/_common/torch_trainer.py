@@ -63,14 +63,12 @@ class Trainer:
         if run.world_size > 1:
             self.forward = DistributedDataParallel(model, find_unused_parameters=skips_weights)
         self.dtype = training_dtype(run.device, run.config.mixed_precision)
-        self.optimizer = build_optimizer(model, run.config.optimizer, self.dtype)
-        # Small float16 gradients vanish unless the loss is scaled up. Autocast may run cuDNN's
-        # recurrent kernels in float16 even when it is asked for bfloat16.
         recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
-        mixed_on_gpu = run.device == "cuda" and self.dtype != torch.float32
-        self.scaler = torch.amp.GradScaler(
-            run.device, enabled=mixed_on_gpu and (self.dtype == torch.float16 or recurrent)
-        )
+        if recurrent and run.device == "cuda" and self.dtype == torch.bfloat16:
+            self.dtype = torch.float16  # before cuDNN 9.13, a bfloat16 LSTM runs step by step
+        self.optimizer = build_optimizer(model, run.config.optimizer, self.dtype)
+        # Small float16 gradients vanish unless the loss is scaled up.
+        self.scaler = torch.amp.GradScaler(run.device, enabled=self.dtype == torch.float16)
         # These share their memory with the model, and include batch norm's running statistics.
         self.weights = {k: v for k, v in model.state_dict().items() if v.is_floating_point()}
         self.average = {k: v.clone() for k, v in self.weights.items()}
