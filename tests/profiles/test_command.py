@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -88,8 +89,9 @@ def test_a_planted_stall_and_slow_operation_are_found(profile, make_entry, code,
     found, folder = profile(make_entry(code + PLANTED), *LOCAL)
     (rank,) = found["ranks"]
     spent = json.loads((folder / "output" / "spent-0.json").read_text())
-    assert (len(spent["body"]), len(rank["steps"]), rank["first_step"]) == (30, 20, 11)
-    data, body = sum(spent["data"][10:]), sum(spent["body"][10:])
+    assert (len(rank["steps"]), rank["first_step"], rank["traced_steps"]) == (20, 11, 20)
+    assert (rank["first_traced_step"], len(spent["body"])) == ((31, 50) if slow else (11, 30))
+    data, body = sum(spent["data"][10:30]), sum(spent["body"][10:30])
     assert rank["data_wait_share"] == pytest.approx(data / (data + body), abs=0.05)
     assert "waiting for data" in rank["advice"][0]
     events = json.loads(gzip.decompress((folder / rank["trace"]).read_bytes()))["traceEvents"]
@@ -100,6 +102,69 @@ def test_a_planted_stall_and_slow_operation_are_found(profile, make_entry, code,
         assert (first["name"], first["calls"], first["tensor_core_eligible"]) == (slow, 20, False)
         assert any(product in o["name"] and o["tensor_core_eligible"] for o in others)
         assert slow in rank["advice"][1]
+
+
+# Each step notes the recordings that exist. One in the trace takes 1 GiB, as a profiler might.
+WATCHING = """
+import gc, numpy
+def train(run):
+    step, seen = build(), []
+    run.start()
+    try:
+        for number in run.steps(range(run.config.count)):
+            step()
+            seen.append(recordings())
+            if seen[-1] and number == 5:
+                numpy.ones(2**27)
+    finally:
+        (run.output / "seen.json").write_text(json.dumps(seen))
+"""
+TORCH_RECORDINGS = """
+def recordings():
+    return sum(type(thing) is torch.profiler.profile for thing in gc.get_objects())
+"""
+TENSORFLOW_RECORDINGS = """
+def recordings():
+    return int(tf.profiler.experimental.Trace("probe")._traceme is not None)
+"""
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize(
+    ("code", "once_a_recording"),
+    [
+        pytest.param(PYTORCH + TORCH_RECORDINGS, "PyTorch Profiler (0)", id="pytorch"),
+        pytest.param(TENSORFLOW + TENSORFLOW_RECORDINGS, "/host:CPU", id="tensorflow"),
+    ],
+)
+def test_times_and_memory_are_untraced_and_no_recording_outlives_its_step(
+    profile, make_entry, code, once_a_recording
+):
+    window = ["profiler.skip=1", "profiler.steps=3", "+entry.count=99"]
+    found, folder = profile(make_entry(code + WATCHING), *LOCAL, *window)
+    (rank,) = found["ranks"]
+    assert json.loads((folder / "output" / "seen.json").read_text()) == [0, 0, 0, 0, 1, 1, 1]
+    assert (rank["first_step"], len(rank["steps"]), rank["first_traced_step"]) == (2, 3, 5)
+    assert rank["peak_memory_bytes"] < 2**30
+    trace = gzip.decompress((folder / rank["trace"]).read_bytes()).decode()
+    assert trace.count(f'"name": "{once_a_recording}"') == 3
+    assert "Input Dims" not in trace
+
+
+@pytest.mark.frameworks
+def test_a_training_too_short_for_both_windows_is_split_between_them(profile, make_entry):
+    entry = make_entry(PYTORCH + TORCH_RECORDINGS + WATCHING)
+    (rank,) = profile(entry, *LOCAL, "profiler.skip=0", "+entry.count=4")[0]["ranks"]
+    assert (rank["first_step"], len(rank["steps"]), rank["traced_steps"]) == (1, 2, 2)
+    assert rank["breakdown"]["operations"][0]["name"] == "aten::sort"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts it")
+def test_the_peak_memory_leaves_out_the_process_that_started_the_entry():
+    report = "from dawnbench.entry import recorder; print(recorder.peak_memory_bytes())"
+    command = [sys.executable, "-c", report]
+    start = f"import os; b'x' * 2**28; os.execv({sys.executable!r}, {command!r})"
+    assert 2**20 < int(subprocess.check_output([sys.executable, "-c", start])) < 2**28
 
 
 @pytest.mark.frameworks

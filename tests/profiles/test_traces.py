@@ -14,9 +14,10 @@ def event(name, ts, dur, cat="cpu_op", tid=1, **args):
     return {"name": name, "cat": cat, "ts": ts, "dur": dur, "tid": tid, "args": args}
 
 
-def break_down(*events):
+def break_down(*events, step_ms=10):
     window = [event("dawnbench: data", 1000, 2000, ""), event("dawnbench: step", 3000, 8000, "")]
-    return traces.break_down(traces.Trace.model_validate({"traceEvents": [*events, *window]}))
+    trace = traces.Trace.model_validate({"traceEvents": [*events, *window]})
+    return traces.break_down(trace, step_ms)
 
 
 def test_an_operations_time_leaves_out_what_it_calls_and_what_is_outside_the_steps():
@@ -63,6 +64,10 @@ def test_on_a_gpu_an_operation_ranks_by_its_kernels(on_a_gpu):
     ]
     assert (on_a_gpu.tensor_cores.eligible, on_a_gpu.tensor_cores.used) == (0.8, 0.2)
     assert (on_a_gpu.gpu_busy_share, on_a_gpu.kernels_per_step) == (0.5, 3)
+
+
+def test_the_gpus_busy_share_is_of_a_step_that_tracing_has_not_slowed():
+    assert break_down(event("relu", 4000, 3000, "kernel"), step_ms=4).gpu_busy_share == 0.75
 
 
 def test_kernels_that_no_operation_launched_are_not_taken_for_one():

@@ -1,19 +1,24 @@
-"""What `run.steps` does in a profiled run: it times a window of steps, and has them traced."""
+"""What `run.steps` does in a profiled run: it times a window of steps, and has steps traced.
 
+A framework's profiler slows a step and takes memory. So a profile's times and memory come from a
+window with it off, and its trace from as many steps after that.
+"""
+
+import gzip
 import json
+import os
+import re
 import resource
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from dawnbench.entry import tracers
 
 Item = TypeVar("Item")
-# Starting a tracer is a pause in which a loader's queue fills. These steps empty it again.
-LEAD_STEPS = 4
 
 
 class WindowClosed(BaseException):
@@ -28,70 +33,136 @@ def trace_file(folder: Path, rank: int) -> Path:
     return folder / f"rank-{rank}.trace.json.gz"
 
 
+def peak_memory_bytes() -> int:
+    """Of this process. On Linux, `getrusage` would count that of the one which started it too."""
+    with suppress(OSError):
+        if found := re.search(rb"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_bytes()):
+            return int(found[1]) * 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """A profiler announces each start and stop on standard error. The first and last suffice."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+class TraceFile:
+    """A trace in Chrome's format, written a piece at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._separator = path, ""
+        self._append('{"traceEvents": [')
+
+    def add(self, events: tracers.Events) -> None:
+        if text := ",".join(map(json.dumps, events)):
+            self._append(self._separator + text)
+            self._separator = ","
+
+    def finish(self) -> None:
+        self._append("]}")
+
+    def _append(self, text: str) -> None:
+        with gzip.open(self._path, "at", compresslevel=1) as file:
+            file.write(text)
+
+
 class Recorder:
     def __init__(self, settings: dict[str, Any], device: str, rank: int) -> None:
         self._settings, self._device, self._rank = settings, device, rank
-        self._first, self._end = settings["skip"], settings["skip"] + settings["steps"]
+        self._folder = Path(settings["folder"])
+        self._trace = TraceFile(trace_file(self._folder, rank))
+        # Steps by their number, from 0. A piece is those that the tracer is on for.
+        self._timed = self._traced = range(settings["skip"], settings["skip"] + settings["steps"])
+        self._piece = range(0)
         self._taken = 0
         self._tracer: tracers.Tracer | None = None
         self._seconds: dict[str, list[float]] = {tracers.DATA: [], tracers.STEP: []}
+        self._memory: dict[str, int | None] = {}
         self._closed = False
 
     def steps(self, items: Iterable[Item]) -> Iterator[Item]:
         """The count goes on from one call to the next, so a window may span epochs."""
         iterator: Iterator[Item] | None = None
         while True:
-            self._before_step()
+            self._before(step := self._taken)
             try:
-                with self._timed(tracers.DATA):
+                with self._recorded(tracers.DATA, step):
                     iterator = iter(items) if iterator is None else iterator  # may start workers
                     item = next(iterator)
             except StopIteration:
                 return
             self._taken += 1
-            with self._timed(tracers.STEP, self._taken - 1):
+            with self._recorded(tracers.STEP, step):
                 try:
                     yield item
                 except GeneratorExit:  # the loop was left, which ends its step too
                     return
-                if self._tracer and self._taken == self._end:
+                if self._tracer and self._taken in (self._timed.stop, self._piece.stop):
                     self._tracer.synchronize()
 
-    def _before_step(self) -> None:
-        if self._taken >= self._end:
+    def _before(self, step: int) -> None:
+        if step < self._timed.start:
+            return
+        if not self._tracer:  # by now the entry has imported its framework
+            self._tracer = tracers.choose(self._device, self._settings["wrapper"])
+            self._tracer.synchronize()
+            # A run that trains to the end reports no times, so it traces the window itself.
+            if self._tracer.slows_steps and self._settings["stop"]:
+                self._traced = range(self._timed.stop, self._timed.stop + len(self._timed))
+        if step >= self._timed.stop:
+            self._read_memory()
+        if step >= self._traced.stop:
             self.close()
             if self._settings["stop"]:
                 raise WindowClosed
-        elif not self._tracer and self._taken >= self._first - LEAD_STEPS:
-            self._tracer = tracers.start(self._device, self._settings["wrapper"])
-        if self._tracer and self._taken == self._first:
-            self._tracer.synchronize()
+        elif step in self._traced and step not in self._piece:
+            with _silenced() if self._piece else nullcontext():
+                self._collect()
+                self._tracer.begin()
+            self._piece = range(step, min(step + self._tracer.steps_at_once, self._traced.stop))
 
     @contextmanager
-    def _timed(self, phase: str, step: int | None = None) -> Iterator[None]:
-        if not self._tracer or (self._taken if step is None else step) < self._first:
-            yield
-            return
-        with self._tracer.span(phase):
+    def _recorded(self, phase: str, step: int) -> Iterator[None]:
+        with self._tracer.span(phase) if self._tracer and step in self._piece else nullcontext():
             began = time.perf_counter()
             yield
-            self._seconds[phase].append(time.perf_counter() - began)
+            if step in self._timed:
+                self._seconds[phase].append(time.perf_counter() - began)
+
+    def _read_memory(self) -> None:
+        self._memory = self._memory or {
+            "peak_memory_bytes": peak_memory_bytes(),
+            "peak_gpu_memory_bytes": self._tracer.peak_gpu_bytes() if self._tracer else None,
+        }
+
+    def _collect(self) -> None:
+        if self._tracer and self._piece:
+            self._piece = range(0)
+            self._trace.add(self._tracer.collect())
 
     def close(self) -> None:
-        """Write what has been recorded, which is less than the window if training was short."""
+        """Write what has been recorded, which is less than was asked if training was short."""
         if self._closed:
             return
-        self._closed, tracer, self._tracer = True, self._tracer, None
-        folder = Path(self._settings["folder"])
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        self._closed = True
+        self._read_memory()
+        self._collect()
+        self._trace.finish()
         steps = self._seconds[tracers.STEP]
         timings = {
             "taken": self._taken,
+            "traced": len(range(self._traced.start, min(self._traced.stop, self._taken))),
+            "first_traced": self._traced.start + 1,
             "data_seconds": self._seconds[tracers.DATA][: len(steps)],
             "step_seconds": steps,
-            "peak_memory_bytes": peak if sys.platform == "darwin" else peak * 1024,
-            "peak_gpu_memory_bytes": tracer.peak_gpu_bytes() if tracer else None,
         }
-        if tracer:
-            tracer.stop(trace_file(folder, self._rank))
-        timings_file(folder, self._rank).write_text(json.dumps(timings))
+        timings_file(self._folder, self._rank).write_text(json.dumps(timings | self._memory))

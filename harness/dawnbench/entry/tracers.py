@@ -1,13 +1,13 @@
-"""The frameworks' own profilers behind one interface. Each writes Chrome's trace format.
+"""The frameworks' own profilers behind one interface. Each gives events in Chrome's trace format.
 
 A framework is used only if the entry has imported it.
 """
 
-import gzip
+import gc
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
@@ -17,9 +17,10 @@ from typing import Any
 from dawnbench.entry import xplane
 
 DATA, STEP = "dawnbench: data", "dawnbench: step"
+Events = Iterable[dict[str, Any]]
 
 
-def start(device: str, wrapper: str | None) -> "Tracer":
+def choose(device: str, wrapper: str | None) -> "Tracer":
     """Under a wrapping program the framework's profiler stays off: a GPU takes one at a time."""
     if "torch" in sys.modules:
         return (_Torch if wrapper else _TorchProfiler)(device, wrapper)
@@ -31,16 +32,19 @@ def start(device: str, wrapper: str | None) -> "Tracer":
 class Tracer:
     """Knows no operations: its trace has the steps and the waits for data alone."""
 
+    slows_steps = False
+    steps_at_once = 1000
+    """A profiler keeps its events in memory, so they are collected after this many steps."""
+
     def __init__(self, device: str, wrapper: str | None) -> None:
         self.on_gpu, self.wrapper = device == "cuda", wrapper
         self._spans: list[dict[str, Any]] = []
         self._nvtx: Any = None
         with suppress(ImportError):
             self._nvtx = import_module("nvtx") if self.on_gpu else None
-        self.begin()
 
     def begin(self) -> None:
-        pass
+        """Start tracing, until `collect`."""
 
     def synchronize(self) -> None:
         """Wait for the GPU's queue."""
@@ -62,12 +66,10 @@ class Tracer:
             times = {"ts": began, "dur": time.perf_counter() * 1e6 - began}
         self._spans.append({"ph": "X", "name": name, "pid": 0, "tid": 0, **times})
 
-    def stop(self, path: Path) -> None:
-        _write(self._spans, path)
-
-
-def _write(events: list[dict[str, Any]], path: Path) -> None:
-    path.write_bytes(gzip.compress(json.dumps({"traceEvents": events}).encode(), compresslevel=1))
+    def collect(self) -> Events:
+        """Stop tracing, and give up the events since `begin`."""
+        spans, self._spans = self._spans, []
+        return spans
 
 
 class _Torch(Tracer):
@@ -93,24 +95,40 @@ class _Torch(Tracer):
     def nvtx_range(self, name: str) -> Any:
         return self.torch.cuda.nvtx.range(name) if self.on_gpu else nullcontext()
 
-    def stop(self, path: Path) -> None:
+    def collect(self) -> Events:
         self._stack.close()
-        super().stop(path)
+        return super().collect()
 
 
 class _TorchProfiler(_Torch):
+    """On a CPU, the profiler's small records land between the tensors on the heap. The allocator
+    then cannot reuse a freed tensor's room, so each step takes new pages and pays for their faults.
+    There it traces one step at a time, and leaves out the shapes, which are most of the records.
+    """
+
+    slows_steps = True
+
     def begin(self) -> None:
+        self.steps_at_once = 20 if self.on_gpu else 1
         kinds = self.torch.profiler.ProfilerActivity
         activities = [kinds.CPU, kinds.CUDA] if self.on_gpu else [kinds.CPU]
-        self._profile = self.torch.profiler.profile(activities=activities, record_shapes=True)
+        self._profile = self.torch.profiler.profile(
+            activities=activities, record_shapes=self.on_gpu
+        )
         self._profile.start()
 
     def annotation(self, name: str) -> Any:
         return self.torch.profiler.record_function(name)
 
-    def stop(self, path: Path) -> None:
+    def collect(self) -> Events:
         self._profile.stop()
-        self._profile.export_chrome_trace(str(path))
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "trace.json")
+            self._profile.export_chrome_trace(str(path))
+            del self._profile
+            gc.collect()  # it refers to itself, and holds the records
+            events: Events = json.loads(path.read_text("utf-8", "replace"))["traceEvents"]
+        return events
 
 
 class _TensorFlow(Tracer):
@@ -129,16 +147,20 @@ class _TensorFlow(Tracer):
 
 
 class _TensorFlowProfiler(_TensorFlow):
+    slows_steps = True
+
     def begin(self) -> None:
+        self.steps_at_once = 20 if self.on_gpu else 1
         self._folder = TemporaryDirectory()
+        self._began = time.perf_counter() * 1e6
         self.tf.profiler.experimental.start(self._folder.name)
 
     def annotation(self, name: str) -> Any:
         return self.tf.profiler.experimental.Trace(name)
 
-    def stop(self, path: Path) -> None:
+    def collect(self) -> Events:
         self.tf.profiler.experimental.stop()
         schema = import_module("tensorflow.tsl.profiler.protobuf.xplane_pb2")
         with self._folder as folder:
             (recorded,) = Path(folder).rglob("*.xplane.pb")
-            _write(list(xplane.events(schema.XSpace.FromString(recorded.read_bytes()))), path)
+            return xplane.events(schema.XSpace.FromString(recorded.read_bytes()), self._began)

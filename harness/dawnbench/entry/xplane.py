@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 
-def events(space: Any) -> Iterator[dict[str, Any]]:
+def events(space: Any, origin: float = 0) -> Iterator[dict[str, Any]]:
+    """A recording counts from its own start, which was at `origin` microseconds."""
     for pid, plane in enumerate(space.planes):
         yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": plane.name}}
         for tid, line in enumerate(plane.lines):
@@ -12,7 +13,7 @@ def events(space: Any) -> Iterator[dict[str, Any]]:
             yield {"ph": "M", "name": "thread_name", **where, "args": {"name": line.name}}
             for event in line.events:
                 if event.duration_ps:
-                    began = line.timestamp_ns / 1e3 + event.offset_ps / 1e6
+                    began = origin + line.timestamp_ns / 1e3 + event.offset_ps / 1e6
                     times = {"ts": began, "dur": event.duration_ps / 1e6}
                     yield {"ph": "X", **where, **times, **_describe(plane, line, event)}
 

@@ -8,7 +8,7 @@ from dawnbench.profiles import page, recording, terminal
 def command(entry_name: str, overrides: list[str], as_json: bool) -> int:
     """Profile an entry's training, and give the exit status."""
     try:
-        profile, folder = recording.record(recording.plan(entries.find(entry_name), overrides))
+        profile, folder = recording.record(entries.find(entry_name), overrides)
     except KeyboardInterrupt:
         console.say("Interrupted, so there is no profile.", "red")
         return 130

@@ -25,8 +25,8 @@ def advise(rank: Rank, system: System) -> Iterator[str]:
         yield from _tensor_cores(rank.breakdown)
     if (ratio := rank.slowest_step_ms / rank.median_step_ms) >= SLOW_STEP:
         yield (
-            f"The slowest step takes {ratio:.1f} times the median. Look in the trace for a "
-            "checkpoint, a new shape being compiled, or workers restarting with the epoch."
+            f"The slowest step takes {ratio:.1f} times the median. Look for a checkpoint, "
+            "a new shape being compiled, or workers restarting with the epoch."
         )
     card = next((gpu.memory_bytes for gpu in system.gpus if gpu.used), None)
     if card and rank.peak_gpu_memory_bytes:

@@ -12,7 +12,7 @@ class Operation(Record):
 
     name: str
     calls: int
-    """In the whole window."""
+    """In all the traced steps."""
     host_ms: float
     """Without the operations that it calls."""
     gpu_ms: float | None
@@ -37,14 +37,14 @@ class TensorCores(Record):
     eligible: float
     """Matrix products, convolutions, attention and recurrent layers."""
     float32: float | None
-    """Those of them with float32 inputs. Null if the trace has no inputs, as TensorFlow's."""
+    """Those of them with float32 inputs. Null but for PyTorch on a GPU."""
     misaligned: float | None
     """Matrix products with a size that is no multiple of 8. Null likewise."""
     used: float | None
 
 
 class Breakdown(Record):
-    """What a trace says about the window."""
+    """What a trace says about its steps."""
 
     operations: list[Operation]
     kernels: list[Kernel]
@@ -52,6 +52,7 @@ class Breakdown(Record):
     outside_operations_share: float
     """Of the time in the loop's body, that in which the host ran no operation."""
     gpu_busy_share: float | None
+    """The time for which a traced step's kernels ran, over that of a step with no tracing."""
     kernels_per_step: float | None
 
 
@@ -75,6 +76,8 @@ class Rank(Record):
     """Null without a framework, and where another program did the tracing."""
     trace: str
     """From the profile's folder."""
+    first_traced_step: int | None = None
+    traced_steps: int | None = None
     advice: list[str] = Field(default_factory=list)
 
 

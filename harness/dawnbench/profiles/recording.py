@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from dawnbench import benchmark, config, summary
+from dawnbench import benchmark, config, console, summary
 from dawnbench import plan as plans
 from dawnbench.entries import Entry
 from dawnbench.entry import recorder
@@ -26,22 +26,38 @@ Seconds = Annotated[float, Field(gt=0, lt=1e9)]
 
 class Timings(BaseModel):
     taken: int
+    traced: int
+    first_traced: int
     data_seconds: list[Seconds]
     step_seconds: list[Seconds]
     peak_memory_bytes: Annotated[int, Field(ge=0, lt=2**63)]
     peak_gpu_memory_bytes: Annotated[int, Field(ge=0, lt=2**63)] | None
 
 
-def plan(entry: Entry, overrides: list[str]) -> Plan:
+def _plan(entry: Entry, overrides: list[str]) -> Plan:
     settings = config.settings(config.route(["profiler=framework", *overrides], entry))
     if settings.runs > 1 or settings.resume or settings.watch:
         raise UserError("A profile is one new run. Leave out runs=, resume= and watch=.")
-    early = ["profiler.skip=1"] if settings.smoke else []  # a smoke run has only a few steps
+    # A smoke run has only a few steps.
+    early = ["profiler.skip=1", "profiler.steps=2"] if settings.smoke else []
     return plans.make(entry, ["profiler=framework", *early, *overrides, "profiler.stop=true"])
 
 
-def record(plan: Plan) -> tuple[Profile, Path]:
+def record(entry: Entry, overrides: list[str]) -> tuple[Profile, Path]:
     """The profile and its folder. Nothing is scored, so that holds no result."""
+    profile, folder = _record(_plan(entry, overrides))
+    if untraced := [rank for rank in profile.ranks if not rank.traced_steps]:
+        taken = min(rank.first_step - 1 + len(rank.steps) for rank in untraced)
+        steps = max(len(untraced[0].steps) // 2, 1)
+        if taken >= 2 * steps:
+            window = [f"profiler.skip={taken - 2 * steps}", f"profiler.steps={steps}"]
+            console.say(f"Training ended before a step was traced. Again, with {' '.join(window)}")
+            shutil.rmtree(folder)
+            return _record(_plan(entry, [*overrides, *window]))
+    return profile, folder
+
+
+def _record(plan: Plan) -> tuple[Profile, Path]:
     draft = plan.draft()
     draft.entry.seed = plan.settings.seed or 0
     folder = (plan.settings.output / plan.entry.name / f"profile-{draft.run_id}").resolve()
@@ -109,8 +125,10 @@ def _rank(run: Run, number: int) -> Rank | None:
         data_wait_share=sum(step.data_ms for step in steps) / sum(whole),
         peak_memory_bytes=timings.peak_memory_bytes,
         peak_gpu_memory_bytes=timings.peak_gpu_memory_bytes,
-        breakdown=traces.break_down(_read(traces.Trace, trace)),
+        breakdown=traces.break_down(_read(traces.Trace, trace), fmean(whole)),
         trace=trace.relative_to(run.folder).as_posix(),
+        first_traced_step=timings.first_traced,
+        traced_steps=timings.traced,
     )
 
 

@@ -51,8 +51,8 @@ class _Total:
     on_tensor_cores: float = 0
 
 
-def break_down(trace: Trace) -> Breakdown | None:
-    """None if the trace has no operation in its window."""
+def break_down(trace: Trace, step_ms: float) -> Breakdown | None:
+    """None if the trace has no operation in its steps. An untraced step takes `step_ms`."""
     events = sorted((e for e in trace.events if e.dur > 0), key=lambda e: (e.ts, -e.dur))
     spans = [e for e in events if e.name in (DATA, STEP) and e.cat != "gpu_user_annotation"]
     if not (steps := [span for span in spans if span.name == STEP]):
@@ -120,7 +120,7 @@ def break_down(trace: Trace) -> Breakdown | None:
         ],
         tensor_cores=_tensor_cores(work, operations, bool(on_gpu)),
         outside_operations_share=max(0, 1 - _covered(calls) / in_steps),
-        gpu_busy_share=_busy(on_gpu) / devices / (ended - began) if on_gpu else None,
+        gpu_busy_share=min(_busy(on_gpu) / devices / per_step / step_ms, 1) if on_gpu else None,
         kernels_per_step=len(on_gpu) / len(steps) if on_gpu else None,
     )
 
