@@ -1,10 +1,10 @@
-"""`dawnbench compare`: two runs or sets side by side, and whether their figures agree."""
+"""`dawnbench compare`: two runs or sets side by side, and whether B is better than A."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import variance
+from statistics import geometric_mean, variance
 from typing import Any, Literal
 
 from dawnbench import figures
@@ -14,7 +14,8 @@ from dawnbench.submissions.stored import Stored
 
 # Student's t for a two-sided 95% interval, by degrees of freedom; between rows, the wider holds.
 T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 8: 2.306, 12: 2.179, 30: 2.042}
-WIDEST_AGREEMENT = 4  # the interval's upper end over its lower, as from 0.5 to 2
+MARGIN = 0.1  # two figures are the same if neither is more than this above the other
+Verdict = Literal["better", "worse", "same", "inconclusive", "not comparable", "not in both"]
 TITLES = {
     "train_seconds": "time to target (s)",
     "train_cost_usd": "cost to target ($)",
@@ -31,9 +32,10 @@ class Row:
     ratio: float | None = None
     """b over a."""
     interval: tuple[float, float] | None = None
-    verdict: Literal["agree", "differ", "too noisy to tell", "spread unknown", "not in both"] = (
-        "not in both"
-    )
+    verdict: Verdict = "not in both"
+    """Of b. For every figure, less is better."""
+    because: str | None = None
+    """What the interval does not say, such as why there is none."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Comparison:
     figures: list[Row]
     differences: dict[str, tuple[Any, Any]]
     """What is not the same in hardware, software and rules."""
+    margin: float = MARGIN
 
 
 def compare(a: Stored, b: Stored) -> Comparison:
@@ -53,8 +56,22 @@ def compare(a: Stored, b: Stored) -> Comparison:
         )
     left, right = _facts(a.runs[0].result), _facts(b.runs[0].result)
     pairs = {key: (left.get(key), right.get(key)) for key in left | right}
-    rows = [_row(metric, _values(a, metric), _values(b, metric)) for metric in Figures.model_fields]
+    rows = [_row(metric, a, b) for metric in Figures.model_fields]
     return Comparison(_about(a), _about(b), rows, {k: v for k, v in pairs.items() if v[0] != v[1]})
+
+
+def without_figures(side: Stored) -> str | None:
+    """Why a set has no figures, by the rules of the leaderboard."""
+    if not (planned := side.run_set):
+        return None
+    runs = [run.result for run in side.runs]
+    status = figures.settle(planned, runs).status
+    if "interrupted" in (planned.status, status):
+        ended = sum(run.status != "interrupted" for run in runs)
+        return f"its set is unfinished, after {ended} of {len(planned.runs)} runs"
+    if status == "void":
+        return f"its set is void, since {figures.misses(runs)} of {len(runs)} runs missed"
+    return figures.misfit(planned, runs)
 
 
 def interval(ratio: float, a: Sequence[float], b: Sequence[float]) -> tuple[float, float] | None:
@@ -68,6 +85,8 @@ def interval(ratio: float, a: Sequence[float], b: Sequence[float]) -> tuple[floa
 
 
 def _values(side: Stored, metric: str) -> list[float | None]:
+    if without_figures(side):
+        return [None]
     return [getattr(figures.of_run(run.result), metric) for run in side.runs]
 
 
@@ -78,17 +97,45 @@ def _figure(values: list[float | None]) -> float | None:
     return sum(met) / len(met) if len(met) == len(values) else None
 
 
-def _row(metric: str, of_a: list[float | None], of_b: list[float | None]) -> Row:
+def _row(metric: str, side_a: Stored, side_b: Stored) -> Row:
+    of_a, of_b = _values(side_a, metric), _values(side_b, metric)
     a, b = _figure(of_a), _figure(of_b)
     if not a or not b:
-        return Row(metric, a, b)
-    bounds = interval(b / a, [v for v in of_a if v], [v for v in of_b if v])
-    if bounds is None:
-        return Row(metric, a, b, b / a, None, "spread unknown")
-    if not bounds[0] <= 1 <= bounds[1]:
-        return Row(metric, a, b, b / a, bounds, "differ")
-    tight = bounds[1] / bounds[0] <= WIDEST_AGREEMENT
-    return Row(metric, a, b, b / a, bounds, "agree" if tight else "too noisy to tell")
+        sides = {"A": without_figures(side_a), "B": without_figures(side_b)}
+        reasons = (f"{name} has no figures: {why}" for name, why in sides.items() if why)
+        return Row(metric, a, b, because="; ".join(reasons) or None)
+    if other_work := _other_work([run.result for run in (*side_a.runs, *side_b.runs)]):
+        return Row(metric, a, b, verdict="not comparable", because=other_work)
+    ratio, met_a, met_b = b / a, [v for v in of_a if v], [v for v in of_b if v]
+    # Student's interval is about the means of the logarithms, and a set's figure is a trimmed mean.
+    if not (bounds := interval(geometric_mean(met_b) / geometric_mean(met_a), met_a, met_b)):
+        because = "one run on each side shows no spread; use runs=3 or more"
+        return Row(metric, a, b, ratio, None, "inconclusive", because)
+    bounds = min(bounds[0], ratio), max(bounds[1], ratio)
+    verdict = _verdict(*bounds)
+    missed = [name for name, values in (("A", of_a), ("B", of_b)) if None in values]
+    if not missed:
+        return Row(metric, a, b, ratio, bounds, verdict)
+    # A miss is slower by an unknown amount, so only a verdict against its own side stands.
+    stands = (missed, verdict) in ((["A"], "better"), (["B"], "worse"))
+    because = f"a run of {' and of '.join(missed)} missed, so there is no interval"
+    return Row(metric, a, b, ratio, None, verdict if stands else "inconclusive", because)
+
+
+def _verdict(low: float, high: float) -> Verdict:
+    if low >= 1 / (1 + MARGIN) and high <= 1 + MARGIN:
+        return "same"
+    return "better" if high < 1 else "worse" if low > 1 else "inconclusive"
+
+
+def _other_work(runs: Sequence[Result]) -> str | None:
+    """Why these runs did not all have the same work to do. Imported ones name no data."""
+    kinds = {
+        "only one is a smoke run": {run.conditions.smoke for run in runs},
+        "the targets differ": {(run.task.metric, run.task.target) for run in runs},
+        "the data differs": {run.task.data_fingerprint for run in runs} - {None},
+    }
+    return next((reason for reason, values in kinds.items() if len(values) > 1), None)
 
 
 def _about(side: Stored) -> dict[str, Any]:
@@ -128,6 +175,8 @@ def _facts(result: Result) -> dict[str, Any]:
         "harness": result.harness_version,
         "source": entry.source_hash,
         "smoke": result.conditions.smoke,
+        "profiled": result.conditions.profiled,
+        "watched": result.conditions.watched,
         "target": result.task.target,
         "data": result.task.data_fingerprint,
         **{f"asset {asset.name}": asset.sha256 for asset in entry.assets},
@@ -146,14 +195,17 @@ def as_text(comparison: Comparison) -> str:
 
     def note(row: Row) -> str:
         bounds = " (95%: {:.2f} to {:.2f})".format(*row.interval) if row.interval else ""
-        return f"B/A {row.ratio:.2f}{bounds}: {row.verdict}" if row.ratio else ""
+        if not row.ratio:
+            return row.verdict if row.a and row.b else ""
+        margin = f" within {comparison.margin:.0%}" if row.verdict == "same" else ""
+        return f"B/A {row.ratio:.2f}{bounds}: {row.verdict}{margin}"
 
     a, b = comparison.a, comparison.b
     lines = [line("", "A", "B")]
     lines += (line(key, a[key], b[key]) for key in a if (a[key], b[key]) != (None, None))
     lines += (line(TITLES[row.metric], row.a, row.b, note(row)) for row in comparison.figures)
-    if any(row.verdict == "spread unknown" for row in comparison.figures):
-        lines += ["", "One run on each side shows no spread. Use runs=3 on either for a verdict."]
+    if reasons := dict.fromkeys(row.because for row in comparison.figures if row.because):
+        lines += ["", *(f"{cell(reason[0].upper() + reason[1:])}." for reason in reasons)]
     lines += ["", "What differs:" if comparison.differences else "Hardware and software are equal."]
     lines += (line(key, *pair) for key, pair in comparison.differences.items())
     return "\n".join(lines)

@@ -30,7 +30,8 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
         recorded.append(f"gpus={result.system.devices}")
     for limit in result.conditions.raised_limits:
         console.say(f"The original raised limits.{limit}; you may have to as well.")
-    original = named.with_its_set()
+    whole = named.with_its_set()
+    original = named if compare.without_figures(whole) else whole
     outcome = benchmark.execute(
         plan.make(run.entry(), [*recorded, *overrides], may_fall_back=False, repeats=result)
     )
