@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import pytest
 
@@ -92,6 +93,52 @@ def test_the_table_shows_misses_and_keeps_its_columns(study):
 def test_names_stay_text_in_the_page(study):
     html = page.render(study)
     assert "<img" not in html and "&lt;img src=x" in html and "{{7*7}}" in html
+
+
+@pytest.fixture
+def unreliable():
+    """The seeds of `lucky` that got there are the closest together."""
+    points = [
+        point("steady", [8, 9, 10]),
+        point("lucky", [5, 5, None]),
+        point("mostly missed", [4, None, None]),
+        point("never", [None] * 3),
+        point("broken", [5], parts=["steady", "lucky"]),
+    ]
+    points[-1].runs += [record.Run(status="failed", error="NaN"), record.Run(status="unfinished")]
+    analysis.compare(points)
+    return record.Study(name="x", title="x", smoke=False, thresholds=[], points=points)
+
+
+def test_every_figure_of_bars_names_the_seeds_that_did_not_get_there(unreliable):
+    figures = re.findall(r'<dl class="bars">(.*?)</dl>', page.render(unreliable), re.DOTALL)
+    assert len(figures) == 2  # the speed-ups and the times
+    for figure in figures:
+        assert re.findall(r"<dt>([^<]*)<small[^>]*>([^<]*)", figure) == [
+            ("lucky", "1 of 3 missed"),
+            ("mostly missed", "2 of 3 missed"),
+            ("never", "3 of 3 missed"),
+            ("broken", "1 of 3 failed, 1 of 3 unfinished"),
+        ]
+
+
+def test_a_latency_that_does_not_count_is_a_miss_though_its_run_reached():
+    served = point("served", [1, 1, 1])
+    served.figures = {"latency_ms": analysis.spread([2, 2, None])}
+    assert tables.shortfall(served, "latency_ms") == "1 of 3 missed"
+
+
+@pytest.mark.container
+@pytest.mark.skipif(not browser.is_installed(), reason="needs chromium and chromium-driver")
+def test_a_miss_is_drawn_beyond_every_time_that_was_measured(unreliable, tmp_path):
+    (path := tmp_path / "index.html").write_text(page.render(unreliable), encoding="utf-8")
+    spans = """[...document.querySelectorAll('figure:nth-child(2) .track')].map(track =>
+        [...track.children].flatMap(part => [part.offsetLeft, part.offsetLeft + part.offsetWidth])
+            .map(x => Math.round(12.5 * x / track.offsetWidth * 2) / 2))"""
+    with browser.chromium() as chromium:
+        chromium.open(path)
+        seconds = chromium.evaluate(spans)  # each bar's ends and its line's; the edge is at 12.5
+    assert seconds == [[0, 9, 8, 10], [0, 5, 5, 12.5], [0, 12.5, 4, 12.5], [0, 12.5], [0, 5]]
 
 
 @pytest.mark.container

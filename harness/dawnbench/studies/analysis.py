@@ -28,12 +28,14 @@ def middle(point: Point, figure: str) -> float | None:
     return point.figures[figure].median if figure in point.figures else None
 
 
-def compare(points: Sequence[Point]) -> None:
-    """Choose a point for each name, and set the speed-ups over the first name.
+def deciding(points: Sequence[Point]) -> str:
+    """The figure that points are compared by: time to target, or latency where nothing trains."""
+    return SECONDS if any(SECONDS in point.figures for point in points) else LATENCY
 
-    Both go by time to target, or by latency where nothing trains.
-    """
-    figure = SECONDS if any(SECONDS in point.figures for point in points) else LATENCY
+
+def compare(points: Sequence[Point]) -> None:
+    """Choose a point for each name, and set the speed-ups over the first name."""
+    figure = deciding(points)
 
     def slowness(point: Point) -> tuple[float, float]:
         """Among points that miss, the one that came closest leads."""

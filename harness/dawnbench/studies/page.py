@@ -6,15 +6,16 @@ from importlib.resources import files
 
 from dawnbench.reports import axes, charts, pages, wording
 from dawnbench.reports.charts import Chart, Plane
-from dawnbench.studies import tables
+from dawnbench.studies import analysis, tables
 from dawnbench.studies.record import Point, Spread, Study
 
 MOST_NAMES = 24  # in a figure; the tables hold them all
+BEFORE_MISSES = 80  # the percentage of a figure's width for what was measured, if a seed missed
 
 
 @dataclass(frozen=True)
 class Bar:
-    """The ends are percentages of the figure's longest."""
+    """The ends are percentages of the figure's width. A miss runs to its edge."""
 
     name: str
     colour: int
@@ -22,6 +23,9 @@ class Bar:
     end: float = 0
     whisker: tuple[float, float] | None = None
     is_expected: bool = False
+    shortfall: str = ""
+    is_open: bool = False
+    """A seed missed, so the range has no upper end."""
 
 
 def render(study: Study) -> str:
@@ -38,7 +42,9 @@ def render(study: Study) -> str:
             tables=tables,
             chosen=chosen,
             bars={column.title: _bars(chosen, column) for column in shown},
-            gains=_gains(chosen) if any(point.parts for point in chosen) else [],
+            gains=_gains(chosen, analysis.deciding(chosen))
+            if any(point.parts for point in chosen)
+            else [],
             curves=[curve for curve in curves if curve],
             styles=[(static / name).read_text("utf-8") for name in ("site.css", "study.css")],
         )
@@ -48,17 +54,21 @@ def render(study: Study) -> str:
 def _bars(points: Sequence[Point], column: tables.Column) -> list[Bar]:
     nothing = Spread(median=None, least=None, most=None, misses=0)
     spreads = [point.figures.get(column.figure, nothing) for point in points]
-    scale = 100 / (max(spread.most or 0 for spread in spreads) or 1)
+    room = BEFORE_MISSES if any(spread.misses for spread in spreads) else 100
+    scale = room / (max(spread.most or 0 for spread in spreads) or 1)
     bars = []
     for colour, (point, spread) in enumerate(zip(points, spreads, strict=True)):
-        text = column.cell(point)[0] or ("unknown" if point.figures else tables.outcome(point))
-        ends = (spread.least or 0) * scale, (spread.most or 0) * scale
-        whisker = ends if spread.median and ends[0] < ends[1] else None
-        bars.append(Bar(point.name, colour, text, (spread.median or 0) * scale, whisker))
+        text = column.cell(point)[0] or ("unknown" if point.figures else "none")
+        is_open = spread.misses > 0
+        end = 100 if is_open and spread.median is None else (spread.median or 0) * scale
+        ends = (spread.least or 0) * scale, 100 if is_open else (spread.most or 0) * scale
+        whisker = ends if spread.least is not None and ends[0] < ends[1] else None
+        shortfall = tables.shortfall(point, column.figure)
+        bars.append(Bar(point.name, colour, text, end, whisker, False, shortfall, is_open))
     return bars
 
 
-def _gains(points: Sequence[Point]) -> list[Bar]:
+def _gains(points: Sequence[Point], figure: str) -> list[Bar]:
     """Each speed-up, and under a combination's what it would be if its parts' multiplied."""
     scale = 100 / max(max(point.speed_up or 1, point.product_of_parts or 1) for point in points)
     bars = []
@@ -67,7 +77,8 @@ def _gains(points: Sequence[Point]) -> list[Bar]:
         gains |= {"product of its parts": point.product_of_parts} if point.parts else {}
         for number, (name, gain) in enumerate(gains.items()):
             text = tables.times(gain) or "none"
-            bars.append(Bar(name, colour, text, (gain or 0) * scale, is_expected=number > 0))
+            shortfall = "" if number else tables.shortfall(point, figure)
+            bars.append(Bar(name, colour, text, (gain or 0) * scale, None, number > 0, shortfall))
     return bars
 
 

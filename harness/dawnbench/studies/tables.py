@@ -63,6 +63,14 @@ def outcome(point: Point) -> str:
     return ", ".join(f"{count} {status}" for status, count in counts.items())
 
 
+def shortfall(point: Point, figure: str) -> str:
+    """Such as `1 of 3 missed`: the seeds that did not get there, which a median does not show."""
+    counts = Counter(run.status for run in point.runs if run.status != "reached")
+    if spread := point.figures.get(figure):  # a latency may miss in a run that has reached
+        counts["missed"] = max(counts["missed"], spread.misses)
+    return ", ".join(f"{n} of {len(point.runs)} {status}" for status, n in counts.items() if n)
+
+
 def times(factor: float | None) -> str:
     return "" if factor is None else f"{factor:.2f}x"
 
