@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -159,12 +160,26 @@ def test_a_training_too_short_for_both_windows_is_split_between_them(profile, ma
     assert rank["breakdown"]["operations"][0]["name"] == "aten::sort"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts it")
-def test_the_peak_memory_leaves_out_the_process_that_started_the_entry():
-    report = "from dawnbench.entry import recorder; print(recorder.peak_memory_bytes())"
-    command = [sys.executable, "-c", report]
-    start = f"import os; b'x' * 2**28; os.execv({sys.executable!r}, {command!r})"
-    assert 2**20 < int(subprocess.check_output([sys.executable, "-c", start])) < 2**28
+WITH_A_WORKER = """
+import os
+from dawnbench.entry import recorder
+shared, (done, filled) = b"x" * 2**27, os.pipe()
+if not (worker := os.fork()):
+    own = b"x" * 2**27
+    os.write(filled, b"!")
+    os.read(os.pipe()[0], 1)
+os.read(done, 1)
+print(recorder.peak_memory_bytes(), flush=True)
+os.kill(worker, 9)
+"""
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux's /proc")
+def test_the_peak_memory_counts_workers_once_and_not_the_process_that_started_it():
+    command = [sys.executable, "-c", WITH_A_WORKER]
+    start = f"import os; b'x' * 2**29; os.execv({sys.executable!r}, {command!r})"
+    done = subprocess.run([sys.executable, "-c", start], capture_output=True)
+    assert int(done.stdout) // 2**27 == 2  # Python itself is the remainder
 
 
 @pytest.mark.frameworks

@@ -34,12 +34,30 @@ def trace_file(folder: Path, rank: int) -> Path:
 
 
 def peak_memory_bytes() -> int:
-    """Of this process. On Linux, `getrusage` would count that of the one which started it too."""
-    with suppress(OSError):
-        if found := re.search(rb"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_bytes()):
-            return int(found[1]) * 1024
+    """This process's peak and, on Linux, what its workers now hold that it does not share.
+
+    There, `getrusage` would count the peak of the process that started this one.
+    """
+    if own := _bytes_listed(Path("/proc/self/status"), "VmHWM"):
+        listings = (worker / "smaps_rollup" for worker in _descendants(Path("/proc/self")))
+        return own + sum(_bytes_listed(path, "Private_Clean|Private_Dirty") for path in listings)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
+
+
+def _bytes_listed(path: Path, names: str) -> int:
+    with suppress(OSError):
+        sizes = re.findall(rf"^(?:{names}):\s*(\d+) kB", path.read_text("latin-1"), re.MULTILINE)
+        return 1024 * sum(map(int, sizes))
+    return 0
+
+
+def _descendants(process: Path) -> Iterator[Path]:
+    with suppress(OSError):  # it has ended
+        for listing in process.glob("task/*/children"):
+            for child in (Path("/proc", pid) for pid in listing.read_text().split()):
+                yield child
+                yield from _descendants(child)
 
 
 @contextmanager

@@ -130,7 +130,7 @@ def _verdict(low: float, high: float) -> Verdict:
 
 def _other_work(runs: Sequence[Result]) -> str | None:
     """Why these runs did not all have the same work to do. Imported ones name no data."""
-    kinds = {
+    kinds: dict[str, set[Any]] = {
         "only one is a smoke run": {run.conditions.smoke for run in runs},
         "the targets differ": {(run.task.metric, run.task.target) for run in runs},
         "the data differs": {run.task.data_fingerprint for run in runs} - {None},
