@@ -13,6 +13,8 @@ from dawnbench.errors import UserError
 from dawnbench.machine import doctor, gpus, instances, monitor
 from dawnbench.results import Gpu, System
 
+QUERIES = ("TotalEnergyConsumption", "UtilizationRates", "MemoryInfo", "ComputeRunningProcesses")
+
 
 def card(index=0, name="NVIDIA H100 80GB HBM3", capability=(9, 0), driver="580.65.06"):
     return gpus.Card(index, f"GPU-{index}abc", name, 80 * 2**30, capability, driver)
@@ -25,8 +27,10 @@ def machine(monkeypatch):
     def install(*cards, **answers):
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
         monkeypatch.setattr(gpus, "installed", lambda: list(cards))
-        by_query = {getattr(pynvml, f"nvmlDeviceGet{name}"): f for name, f in answers.items()}
-        monkeypatch.setattr(gpus, "_ask", lambda query, _: by_query.get(query, lambda: None)())
+        monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", lambda index: index)
+        for name in QUERIES:
+            answer = answers.get(name, lambda *_: None)
+            monkeypatch.setattr(pynvml, f"nvmlDeviceGet{name}", lambda _, *rest, f=answer: f(*rest))
 
     return install
 
@@ -175,7 +179,7 @@ def test_energy_use_and_other_processes_are_recorded(machine, monkeypatch, tmp_p
     machine(
         TotalEnergyConsumption=lambda: counter.millijoules,
         UtilizationRates=lambda: SimpleNamespace(gpu=75),
-        MemoryInfo=lambda: SimpleNamespace(used=123),
+        MemoryInfo=lambda v2=None: SimpleNamespace(used=123 if v2 else 123 + 2**29),  # and reserved
         ComputeRunningProcesses=lambda: [SimpleNamespace(pid=pid) for pid in (os.getpid(), -1)],
     )
     watching = monitor.Monitor(os.getpid(), [card()], system := System())

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 import pynvml
@@ -83,6 +83,11 @@ class Energy:
         return sum(readings) if readings and None not in readings else None
 
 
+def _memory(handle: object) -> Any:
+    """The first version of this figure counts what the driver has reserved for itself as used."""
+    return pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2)
+
+
 def processes_on(cards: list[Card]) -> set[int]:
     listed = (card.ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or [] for card in cards)
     return {process.pid for processes in listed for process in processes}
@@ -130,7 +135,7 @@ class Monitor:
             if rates := card.ask(pynvml.nvmlDeviceGetUtilizationRates):
                 self._gpu_percents.append(rates.gpu)
                 usage.gpu_percent = round(fmean(self._gpu_percents), 1)
-            if held := card.ask(pynvml.nvmlDeviceGetMemoryInfo):
+            if held := card.ask(_memory):
                 usage.peak_gpu_memory_bytes = max(usage.peak_gpu_memory_bytes or 0, held.used)
         if self._cards:
             seen, ours = processes_on(self._cards), {process.pid for process in processes}
