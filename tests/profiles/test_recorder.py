@@ -1,4 +1,4 @@
-"""When the recorder starts and stops a tracer that takes several steps at once, as on a GPU."""
+"""When the recorder starts and stops a tracer, and how its pieces are read back."""
 
 import gzip
 import json
@@ -7,6 +7,8 @@ from contextlib import suppress
 import pytest
 
 from dawnbench.entry import recorder, tracers
+from dawnbench.errors import EntryError, UserError
+from dawnbench.profiles import recording
 
 
 @pytest.mark.parametrize(
@@ -44,3 +46,22 @@ def test_the_gpu_is_waited_for_before_each_reading(monkeypatch, tmp_path, stop, 
     assert " ".join(calls) == expected
     trace = json.loads(gzip.decompress(recorder.trace_file(tmp_path, 0).read_bytes()))
     assert [event["name"] for event in trace["traceEvents"]] == [tracers.DATA, tracers.STEP] * 3
+    pieces = recording._pieces(recorder.trace_file(tmp_path, 0))
+    assert [len(piece) for piece in pieces] == [4, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "error", "message"),
+    [
+        (b"plain text", EntryError, "not what a profiler writes"),
+        (gzip.compress(b"{}\n")[:-4], EntryError, "not what a profiler writes"),
+        (gzip.compress(b'{"ts": "soon"}\n'), EntryError, "0.ts"),
+        (gzip.compress(b"{}\n" * 40), UserError, "Lower profiler.steps"),
+    ],
+    ids=["not packed", "cut off", "no event", "too long"],
+)
+def test_a_trace_that_cannot_be_read_is_explained(monkeypatch, tmp_path, content, error, message):
+    monkeypatch.setattr(recording, "MAX_JSON_BYTES", 100)
+    (path := tmp_path / "trace.json.gz").write_bytes(content)
+    with pytest.raises(error, match=message):
+        list(recording._pieces(path))

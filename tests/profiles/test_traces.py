@@ -14,10 +14,13 @@ def event(name, ts, dur, cat="cpu_op", tid=1, **args):
     return {"name": name, "cat": cat, "ts": ts, "dur": dur, "tid": tid, "args": args}
 
 
-def break_down(*events, step_ms=10):
+def piece(*events):
     window = [event("dawnbench: data", 1000, 2000, ""), event("dawnbench: step", 3000, 8000, "")]
-    trace = traces.Trace.model_validate({"traceEvents": [*events, *window]})
-    return traces.break_down(trace, step_ms)
+    return [traces.Event.model_validate(each) for each in (*events, *window)]
+
+
+def break_down(*events, step_ms=10):
+    return traces.break_down([piece(*events)], step_ms)
 
 
 def test_an_operations_time_leaves_out_what_it_calls_and_what_is_outside_the_steps():
@@ -25,7 +28,7 @@ def test_an_operations_time_leaves_out_what_it_calls_and_what_is_outside_the_ste
         event("aten::before", 0, 900),
         event("aten::decode", 1000, 1900),
         event("aten::linear", 3000, 4000),
-        event("aten::addmm", 3500, 3000, **{"Input type": ["float"], "Input Dims": [[4, 10]]}),
+        event("aten::addmm", 3500, 3000),
         event("aten::relu", 5000, 4000, tid=2),
     )
     assert [(o.name, o.host_ms, o.share) for o in found.operations] == [
@@ -36,8 +39,8 @@ def test_an_operations_time_leaves_out_what_it_calls_and_what_is_outside_the_ste
     assert found.outside_operations_share == 0.25
     assert dict(found.tensor_cores) == {
         "eligible": 0.5,
-        "float32": 0.375,
-        "misaligned": 0.375,
+        "float32": None,
+        "misaligned": None,
         "used": None,
     }
 
@@ -64,6 +67,18 @@ def test_on_a_gpu_an_operation_ranks_by_its_kernels(on_a_gpu):
     ]
     assert (on_a_gpu.tensor_cores.eligible, on_a_gpu.tensor_cores.used) == (0.8, 0.2)
     assert (on_a_gpu.gpu_busy_share, on_a_gpu.kernels_per_step) == (0.5, 3)
+
+
+def test_pieces_add_up_and_each_kernel_goes_by_its_own_launchers_inputs():
+    def product(kind, size, time):
+        inputs = {"External id": 1, "Input type": [kind], "Input Dims": [[8, size]]}
+        kernel = event(HALF_GEMM, 4000, time, "kernel", **{"External id": 1})
+        return piece(event("aten::mm", 3000, 10, **inputs), kernel)
+
+    found = traces.break_down([product("float", 16, 1000), product("c10::Half", 10, 3000)], 10)
+    assert [(o.name, o.calls, o.gpu_ms) for o in found.operations] == [("aten::mm", 2, 2)]
+    assert (found.tensor_cores.float32, found.tensor_cores.misaligned) == (0.25, 0.75)
+    assert (found.gpu_busy_share, found.kernels_per_step) == (0.2, 1)
 
 
 def test_the_gpus_busy_share_is_of_a_step_that_tracing_has_not_slowed():

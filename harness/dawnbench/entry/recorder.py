@@ -74,11 +74,13 @@ def _silenced() -> Iterator[None]:
 
 
 class TraceFile:
-    """A trace in Chrome's format, written a piece at a time."""
+    """A trace in Chrome's format. Each piece is a line, so that it can be read by itself."""
+
+    OPENING, ENDING = '{"traceEvents": [', "]}"
 
     def __init__(self, path: Path) -> None:
         self._path, self._separator = path, ""
-        self._append('{"traceEvents": [')
+        self._append(self.OPENING)
 
     def add(self, events: tracers.Events) -> None:
         if text := ",".join(map(json.dumps, events)):
@@ -86,11 +88,11 @@ class TraceFile:
             self._separator = ","
 
     def finish(self) -> None:
-        self._append("]}")
+        self._append(self.ENDING)
 
     def _append(self, text: str) -> None:
         with gzip.open(self._path, "at", compresslevel=1) as file:
-            file.write(text)
+            print(text, file=file)
 
 
 class Recorder:

@@ -1,18 +1,22 @@
 """Training an entry to the end of the window, and reading what its ranks have left."""
 
+import gzip
 import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean, median
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from dawnbench import benchmark, config, console, summary
 from dawnbench import plan as plans
 from dawnbench.entries import Entry
 from dawnbench.entry import recorder
 from dawnbench.errors import EntryError, UserError, explain
-from dawnbench.files import read_json
+from dawnbench.files import MAX_JSON_BYTES, read_json
 from dawnbench.plan import Plan
 from dawnbench.profiles import advice, traces
 from dawnbench.profiles.model import Profile, Rank, Step
@@ -20,7 +24,6 @@ from dawnbench.referee import run as runs
 from dawnbench.referee import training
 from dawnbench.referee.run import Run
 
-Model = TypeVar("Model", bound=BaseModel)
 Seconds = Annotated[float, Field(gt=0, lt=1e9)]
 
 
@@ -99,7 +102,8 @@ def _rank(run: Run, number: int) -> Rank | None:
     assert profiler
     if not (path := recorder.timings_file(run.recording, number)).exists():
         raise EntryError("Training was ended before the window was. Raise time_limit.")
-    timings = _read(Timings, path)
+    with _untrusted(path):
+        timings = Timings.model_validate(read_json(path))
     pairs = zip(timings.data_seconds, timings.step_seconds, strict=False)
     if not (steps := [Step(data_ms=1e3 * data, body_ms=1e3 * body) for data, body in pairs]):
         if profiler.command:  # the other program has traced the whole of training
@@ -125,20 +129,34 @@ def _rank(run: Run, number: int) -> Rank | None:
         data_wait_share=sum(step.data_ms for step in steps) / sum(whole),
         peak_memory_bytes=timings.peak_memory_bytes,
         peak_gpu_memory_bytes=timings.peak_gpu_memory_bytes,
-        breakdown=traces.break_down(_read(traces.Trace, trace), fmean(whole)),
+        breakdown=traces.break_down(_pieces(trace), fmean(whole)),
         trace=trace.relative_to(run.folder).as_posix(),
         first_traced_step=timings.first_traced,
         traced_steps=timings.traced,
     )
 
 
-def _read(kind: type[Model], path: Path) -> Model:
-    """A file that the entry's process wrote, and so may be anything."""
+def _pieces(path: Path) -> Iterator[list[traces.Event]]:
+    """A trace's pieces one by one, so that reading more steps takes no more memory."""
+    left, events = MAX_JSON_BYTES, TypeAdapter(list[traces.Event])
+    frame = (recorder.TraceFile.OPENING.encode(), recorder.TraceFile.ENDING.encode())
+    with _untrusted(path), gzip.open(path) as file:
+        while line := file.readline(left + 1):
+            if (left := left - len(line)) < 0:
+                raise UserError(
+                    f"{path} unpacks to more than {MAX_JSON_BYTES >> 20} MiB. Lower profiler.steps."
+                )
+            if (piece := line.strip(b",\n")) not in frame:
+                yield events.validate_json(b"[%b]" % piece)
+
+
+@contextmanager
+def _untrusted(path: Path) -> Iterator[None]:
+    """For reading a file that the entry's process wrote, and so may be anything."""
     if path.is_symlink() or not path.is_file():
         raise EntryError(f"The entry left {path.name}, which is no plain file.")
     try:
-        return kind.model_validate(read_json(path))
-    except UserError as error:
-        raise UserError(f"{error} If it is too large, lower profiler.steps.") from None
-    except ValidationError as error:
-        raise EntryError(f"{path} is not what a profiler writes: {explain(error)}.") from None
+        yield
+    except (ValidationError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        fault = explain(error) if isinstance(error, ValidationError) else error
+        raise EntryError(f"{path} is not what a profiler writes: {fault}.") from None

@@ -39,10 +39,6 @@ class Event(BaseModel):
         return self.ts + self.dur
 
 
-class Trace(BaseModel):
-    events: list[Event] = Field(alias="traceEvents")
-
-
 @dataclass
 class _Total:
     calls: int = 0
@@ -51,50 +47,79 @@ class _Total:
     on_tensor_cores: float = 0
 
 
-def break_down(trace: Trace, step_ms: float) -> Breakdown | None:
-    """None if the trace has no operation in its steps. An untraced step takes `step_ms`."""
-    events = sorted((e for e in trace.events if e.dur > 0), key=lambda e: (e.ts, -e.dur))
-    spans = [e for e in events if e.name in (DATA, STEP) and e.cat != "gpu_user_annotation"]
-    if not (steps := [span for span in spans if span.name == STEP]):
-        return None
-    # The host's work in `next()` is the wait for data. A kernel counts whoever launched it.
-    starts = [step.ts for step in steps]
-    calls = [
-        e
-        for e in events
-        if e.cat == "cpu_op" and (at := bisect_right(starts, e.ts)) and e.ts < steps[at - 1].end
-    ]
-    began, ended = spans[0].ts, steps[-1].end
-    on_gpu = [e for e in events if e.cat in ("kernel", "gpu_memcpy") and began <= e.ts < ended]
-    if not (calls or on_gpu):
-        return None
+class _Sums:
+    """Over the pieces of a trace, each of which holds whole steps."""
 
-    launchers = {e.args.link: e for e in events if e.cat == "cpu_op"}
-    launchers.pop(None, None)
-    operations: dict[str, _Total] = defaultdict(_Total)
-    kernels: dict[str, _Total] = defaultdict(_Total)
-    work: list[tuple[Event, float]] = []
-    callers = _callers(calls)
-    for call, caller, own in zip(calls, callers, _own_times(calls, callers), strict=True):
-        # One overload of a PyTorch operation often calls another.
-        operations[call.name].calls += caller is None or calls[caller].name != call.name
-        operations[call.name].host += own
-        if not on_gpu:
-            work.append((call, own))
-    for kernel in on_gpu:
-        # A CUDA graph's kernels have no operation, so each stands for itself.
-        name = kernel.args.operation or kernel.name
-        launcher = launchers.get(kernel.args.link) or Event(name=name)
-        work.append((launcher, kernel.dur))
-        kernels[kernel.name].calls += 1
-        for total in (operations[launcher.name], kernels[kernel.name]):
+    def __init__(self) -> None:
+        self.operations: dict[str, _Total] = defaultdict(_Total)
+        self.kernels: dict[str, _Total] = defaultdict(_Total)
+        # Kernels' time, by the name of the operation whose inputs were so.
+        self.float32: dict[str, float] = defaultdict(float)
+        self.misaligned: dict[str, float] = defaultdict(float)
+        self.steps, self.has_inputs = 0, False
+        self.in_steps = self.in_operations = self.busy = 0.0
+        self.devices: set[int | str] = set()
+
+    def add(self, piece: Iterable[Event]) -> None:
+        events = sorted((e for e in piece if e.dur > 0), key=lambda e: (e.ts, -e.dur))
+        spans = [e for e in events if e.name in (DATA, STEP) and e.cat != "gpu_user_annotation"]
+        if not (steps := [span for span in spans if span.name == STEP]):
+            return
+        # The host's work in `next()` is the wait for data. A kernel counts whoever launched it.
+        starts = [step.ts for step in steps]
+        on_host = [e for e in events if e.cat == "cpu_op"]
+        calls = [
+            e for e in on_host if (at := bisect_right(starts, e.ts)) and e.ts < steps[at - 1].end
+        ]
+        began, ended = spans[0].ts, steps[-1].end
+        on_gpu = [e for e in events if e.cat in ("kernel", "gpu_memcpy") and began <= e.ts < ended]
+        self.steps += len(steps)
+        self.in_steps += sum(step.dur for step in steps)
+        self.in_operations += _covered(calls)
+        self.busy += _busy(on_gpu)
+
+        callers = _callers(calls)
+        for call, caller, own in zip(calls, callers, _own_times(calls, callers), strict=True):
+            # One overload of a PyTorch operation often calls another.
+            self.operations[call.name].calls += caller is None or calls[caller].name != call.name
+            self.operations[call.name].host += own
+        launchers = {e.args.link: e for e in on_host if e.args.link is not None}
+        for kernel in on_gpu:
+            # A CUDA graph's kernels have no operation, so each stands for itself.
+            name = kernel.args.operation or kernel.name
+            launcher = None if kernel.args.link is None else launchers.get(kernel.args.link)
+            self._add_kernel(kernel, launcher or Event(name=name))
+
+    def _add_kernel(self, kernel: Event, launcher: Event) -> None:
+        self.devices.add(kernel.pid)
+        self.kernels[kernel.name].calls += 1
+        for total in (self.operations[launcher.name], self.kernels[kernel.name]):
             total.gpu += kernel.dur
             total.on_tensor_cores += kernel.dur * tensor_cores.used_by(kernel.name)
+        self.has_inputs |= bool(launcher.args.types)
+        if launcher.args.types[:1] == ["float"]:
+            self.float32[launcher.name] += kernel.dur
+        if tensor_cores.misaligned(launcher.name, _shapes(launcher)):
+            self.misaligned[launcher.name] += kernel.dur
 
-    whole, per_step = sum(time for _, time in work), 1e3 * len(steps)
-    ranked = sorted(operations.items(), key=lambda pair: (-pair[1].gpu, -pair[1].host))
-    in_steps = sum(step.dur for step in steps)
-    devices = len({kernel.pid for kernel in on_gpu})
+
+def break_down(pieces: Iterable[Iterable[Event]], step_ms: float) -> Breakdown | None:
+    """None if the trace has no operation in its steps. An untraced step takes `step_ms`."""
+    sums = _Sums()
+    for piece in pieces:
+        sums.add(piece)
+    on_gpu = bool(sums.kernels)
+    times = {name: total.gpu if on_gpu else total.host for name, total in sums.operations.items()}
+    if not (whole := sum(times.values())):
+        return None
+    per_step = 1e3 * sums.steps
+    ranked = sorted(sums.operations.items(), key=lambda pair: (-pair[1].gpu, -pair[1].host))
+    kernels = sorted(sums.kernels.items(), key=lambda pair: -pair[1].gpu)
+    able = [name for name, total in ranked if total.on_tensor_cores or tensor_cores.eligible(name)]
+
+    def share(times: dict[str, float]) -> float:
+        return sum(times[name] for name in able) / whole
+
     return Breakdown(
         operations=[
             Operation(
@@ -102,8 +127,8 @@ def break_down(trace: Trace, step_ms: float) -> Breakdown | None:
                 calls=total.calls,
                 host_ms=total.host / per_step,
                 gpu_ms=total.gpu / per_step if on_gpu else None,
-                share=(total.gpu if on_gpu else total.host) / whole,
-                tensor_core_eligible=tensor_cores.eligible(name) or total.on_tensor_cores > 0,
+                share=times[name] / whole,
+                tensor_core_eligible=name in able,
                 tensor_core_used=total.on_tensor_cores > 0 if on_gpu else None,
             )
             for name, total in ranked[:MOST_ROWS]
@@ -116,31 +141,19 @@ def break_down(trace: Trace, step_ms: float) -> Breakdown | None:
                 share=total.gpu / whole,
                 tensor_core_used=total.on_tensor_cores > 0,
             )
-            for name, total in sorted(kernels.items(), key=lambda pair: -pair[1].gpu)[:MOST_ROWS]
+            for name, total in kernels[:MOST_ROWS]
         ],
-        tensor_cores=_tensor_cores(work, operations, bool(on_gpu)),
-        outside_operations_share=max(0, 1 - _covered(calls) / in_steps),
-        gpu_busy_share=min(_busy(on_gpu) / devices / per_step / step_ms, 1) if on_gpu else None,
-        kernels_per_step=len(on_gpu) / len(steps) if on_gpu else None,
-    )
-
-
-def _tensor_cores(
-    work: Sequence[tuple[Event, float]], operations: dict[str, _Total], on_gpu: bool
-) -> TensorCores:
-    """`work` has each call, or on a GPU each kernel's launcher, with the time that counts."""
-    whole = sum(time for _, time in work)
-    able = {n for n, t in operations.items() if t.on_tensor_cores or tensor_cores.eligible(n)}
-    eligible = [(call, time / whole) for call, time in work if call.name in able]
-    used = sum(total.on_tensor_cores for total in operations.values())
-    wide = sum(share for call, share in eligible if call.args.types[:1] == ["float"])
-    odd = sum(s for call, s in eligible if tensor_cores.misaligned(call.name, _shapes(call)))
-    has_inputs = any(call.args.types for call, _ in work)
-    return TensorCores(
-        eligible=sum(share for _, share in eligible),
-        float32=wide if has_inputs else None,
-        misaligned=odd if has_inputs else None,
-        used=used / whole if on_gpu else None,
+        tensor_cores=TensorCores(
+            eligible=share(times),
+            float32=share(sums.float32) if sums.has_inputs else None,
+            misaligned=share(sums.misaligned) if sums.has_inputs else None,
+            used=sum(total.on_tensor_cores for _, total in kernels) / whole if on_gpu else None,
+        ),
+        outside_operations_share=max(0, 1 - sums.in_operations / sums.in_steps),
+        gpu_busy_share=min(sums.busy / len(sums.devices) / per_step / step_ms, 1)
+        if on_gpu
+        else None,
+        kernels_per_step=sum(total.calls for _, total in kernels) / sums.steps if on_gpu else None,
     )
 
 
