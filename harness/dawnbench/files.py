@@ -9,7 +9,7 @@ import re
 import shutil
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +29,12 @@ def is_stray(name: str) -> bool:
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or is_stray(name)
+
+
+def some(names: Sequence[str | Path]) -> str:
+    """The first few of what may be a million files, for a message."""
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(map(str, names[:5])) + more
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:

@@ -28,7 +28,7 @@ def obtain(plan: Plan, asset: assets.Wanted) -> Held:
                 run_id=found.result.run_id,
             )
             plan.weights[asset] = Held(found.checkpoint, record)
-        return plan.weights[asset]
+        return assets.copy_of(plan.weights[asset])
     if isinstance(asset, hub.Model):
         return assets.of_hub(asset)
     return (assets.stand_in if plan.settings.smoke else assets.obtain)(asset, plan.task)

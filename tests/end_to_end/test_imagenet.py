@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import os
 import shutil
 import struct
 import sys
@@ -107,14 +106,6 @@ def test_the_training_split_holds_real_images_only_and_the_users_files_stay(copy
     assert listing(train) == [f"{name}/{number}.JPEG" for name in CLASSES for number in (0, 1)]
     assert not any(path.is_symlink() for path in train.rglob("*"))
     assert contents(copy) == before
-
-
-def test_files_are_copied_where_they_cannot_be_linked(copy, monkeypatch):
-    def across_disks(*_):
-        raise OSError(18, "Invalid cross-device link")
-
-    monkeypatch.setattr(os, "link", across_disks)
-    assert contents(taken(copy).train).items() < contents(copy / "train").items()
 
 
 def test_the_tars_and_the_folders_are_the_same_data(copy, tars):

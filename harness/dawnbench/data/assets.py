@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -11,10 +13,19 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from dawnbench import console, paths
-from dawnbench.data import datasets, downloads, hub, trained
+from dawnbench.data import datasets, downloads, hub, origins, seals, trained
 from dawnbench.data.downloads import Download
 from dawnbench.errors import UserError, explain, unknown
-from dawnbench.files import checksum, drafts, filling_cache, locked, read_json, write_text
+from dawnbench.files import (
+    checksum,
+    checksum_folder,
+    digest,
+    drafts,
+    filling_cache,
+    locked,
+    read_json,
+    write_text,
+)
 from dawnbench.results import Asset
 from dawnbench.tasks import Task
 from dawnbench.tasks.formats import archives, glove
@@ -99,15 +110,34 @@ def expected(asset: Wanted) -> Asset:
 
 
 def held(asset: Declared) -> Held | None:
-    if not asset.pointer.exists():
-        return None
-    record = Asset.model_validate(read_json(asset.pointer))
-    path = paths.cache("assets") / record.sha256 / asset.name
-    return Held(path, record) if path.exists() else None
+    """What the cache says of the copy in use. To read the file itself, `obtain` it."""
+    with suppress(UserError, ValidationError):
+        record = Asset.model_validate(read_json(asset.pointer))
+        return Held(paths.cache("assets") / record.sha256 / asset.name, record)
+    return None
 
 
 def obtain(asset: Declared, task: Task) -> Held:
-    return held(asset) or fetch(asset, task)
+    """The copy in use, as it was taken: whatever has happened to it is mended or named."""
+    if not (copy := held(asset)):
+        return fetch(asset, task)
+    if not seals.is_intact(copy.path.parent):
+        with filling_cache(f"mend {asset.name}"), locked(copy.path.parent):
+            _reseal(copy.path.parent)
+    if copy.path.exists():
+        return copy
+    fault = seals.describe(copy.path.parent, [Path(asset.name)])
+    console.say(f"{fault}.", "yellow")
+    if source := (origins.known(asset.pointer) or {}).get(asset.name):
+        with suppress(UserError, OSError):
+            if _copy_in(asset, source) == copy:
+                return copy
+    if copy.record.official or not asset.allowed:
+        return fetch(asset, task)
+    raise UserError(
+        f"The file that {asset.name} was taken from is not at hand as it was. "
+        f"Run `{datasets.supply_command(task)}` or `dawnbench data {task.name} --official`."
+    )
 
 
 def fetch(asset: Declared, task: Task) -> Held:
@@ -118,6 +148,18 @@ def fetch(asset: Declared, task: Task) -> Held:
 def of_hub(model: hub.Model) -> Held:
     folder, sha256 = hub.fetch(model)
     return Held(folder, expected(model).model_copy(update={"sha256": sha256}))
+
+
+def copy_of(checkpoint: Held) -> Held:
+    """An earlier run's checkpoint is the user's, so an entry is given a copy in the cache."""
+    name, sha256 = checkpoint.path.name, checkpoint.record.sha256
+
+    def fill(draft: Path) -> None:
+        if checksum_folder(shutil.copytree(checkpoint.path, draft / name)) != sha256:
+            raise UserError(f"{checkpoint.path} has changed since this command began.")
+
+    seals.ensure(folder := paths.cache("assets") / f"run-{digest(name, sha256)[:16]}", fill)
+    return Held(folder / name, checkpoint.record)
 
 
 def supply(asset: Declared, found: dict[str, Path]) -> Held | None:
@@ -145,6 +187,13 @@ def stand_in(asset: Declared, task: Task) -> Held:
 
 
 def _take(asset: Declared, source: Path) -> Held:
+    stored = _copy_in(asset, source)
+    origins.record(asset.pointer, {asset.name: source})
+    write_text(asset.pointer, json.dumps(stored.record.model_dump(exclude_none=True)))
+    return stored
+
+
+def _copy_in(asset: Declared, source: Path) -> Held:
     published = source.name == asset.download.file and asset.download.matches(source)
     if not (published or asset.allowed):
         raise UserError(f"{source} does not have the sha256 that the entry's config gives for it.")
@@ -166,9 +215,7 @@ def _take(asset: Declared, source: Path) -> Held:
         raise UserError(f"{source} does not hold {asset.name}.")
 
     with console.activity(f"Preparing {asset.name}"):
-        stored = _store(asset, copy, official=published and asset.allowed)
-    write_text(asset.pointer, json.dumps(stored.record.model_dump(exclude_none=True)))
-    return stored
+        return _store(asset, copy, official=published and asset.allowed)
 
 
 def _store(asset: Declared, write: Callable[[Path], None], official: bool) -> Held:
@@ -178,6 +225,19 @@ def _store(asset: Declared, write: Callable[[Path], None], official: bool) -> He
         write(draft := folder / asset.name)
         record = Asset(name=asset.name, sha256=checksum(draft), official=official)
         path = paths.cache("assets", record.sha256) / asset.name
-        if not path.exists():
-            draft.replace(path)
+        if not (path.exists() and seals.is_intact(path.parent)):
+            with locked(path.parent):
+                if path.is_dir():
+                    seals.set_aside(path.parent, [Path(asset.name)])
+                draft.replace(path)
+                _reseal(path.parent)
     return Held(path, record)
+
+
+def _reseal(folder: Path) -> None:
+    """The folder is named by a checksum, and whatever has another does not belong in it."""
+    folder.mkdir(exist_ok=True)
+    inside = (path for path in sorted(folder.iterdir()) if path.name not in seals.OWN)
+    others = [Path(p.name) for p in inside if not (p.is_file() and checksum(p) == folder.name)]
+    seals.set_aside(folder, others)
+    seals.seal(folder)

@@ -1,15 +1,16 @@
-"""A task's data in the cache: found or downloaded, then prepared once."""
+"""A task's data in the cache: found or downloaded, prepared once, and checked before each use."""
 
 import json
 import os
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from dawnbench import console, paths
-from dawnbench.data import downloads
+from dawnbench.data import downloads, origins, seals, unsealed
 from dawnbench.data.downloads import Download
 from dawnbench.errors import UserError
 from dawnbench.files import (
@@ -18,12 +19,13 @@ from dawnbench.files import (
     filling_cache,
     is_hidden,
     locked,
-    new_folder,
     read_json,
     walk,
     write_text,
 )
 from dawnbench.tasks import Task, Validation
+
+SMOKE = "smoke-1"
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,8 @@ def supply_command(task: Task) -> str:
 
 
 def prepared(task: Task) -> Dataset | None:
-    """The task's data, if it is in the cache."""
-    pointer = paths.cache("data", task.name) / "current"
-    folder = pointer.with_name(pointer.read_text(encoding="ascii")) if pointer.exists() else None
-    return _open(task, folder) if folder and folder.is_dir() else None
+    """What the cache says of the task's data. To read the data itself, `obtain` it."""
+    return _described(task, folder) if (folder := _in_use(task)) else None
 
 
 def to_download(task: Task) -> list[Download]:
@@ -73,15 +73,19 @@ def describe(task: Task, names: Iterable[str]) -> str:
 
 
 def obtain(task: Task) -> Dataset:
-    return prepared(task) or fetch(task)
+    """The data in use, as it was prepared: whatever has happened to it is mended or named."""
+    return _checked(task, folder) if (folder := _in_use(task)) else fetch(task)
 
 
 def fetch(task: Task) -> Dataset:
     """Put an official copy in use: one that is in the cache already, or else a download."""
     for facts in sorted(paths.cache("data", task.name).glob("*/dataset.json")):
-        if (dataset := _open(task, facts.parent)).official:
-            write_text(dataset.folder.with_name("current"), dataset.folder.name)
-            return dataset
+        if (dataset := _described(task, facts.parent)) and dataset.official:
+            try:
+                if (dataset := _checked(task, dataset.folder)).official:
+                    return _put_in_use(dataset)
+            except UserError as error:
+                console.say(str(error), "yellow")
     if must_be_brought(task):
         raise UserError(
             f"{task.name} cannot be downloaded for you. Run `{supply_command(task)}`, where PATH "
@@ -106,7 +110,9 @@ def supply(task: Task, root: Path, found: dict[str, Path]) -> Dataset | None:
 
 
 def smoke(task: Task) -> Dataset:
-    return _prepare(task, "smoke-1", task.generate, from_published_files=False)
+    folder = paths.cache("data", task.name) / SMOKE
+    seals.ensure(folder, _filler(task, task.generate, "made-up", published=False), folder.parent)
+    return _open(task, folder)
 
 
 def layouts(task: Task) -> list[list[str]]:
@@ -130,18 +136,79 @@ def search(root: Path, names: Iterable[str]) -> dict[str, Path]:
     return found
 
 
+def _in_use(task: Task) -> Path | None:
+    pointer = paths.cache("data", task.name) / "current"
+    name = pointer.read_bytes().strip() if pointer.exists() else None
+    return next((path for path in pointer.parent.iterdir() if os.fsencode(path.name) == name), None)
+
+
+def _put_in_use(dataset: Dataset) -> Dataset:
+    write_text(dataset.folder.with_name("current"), dataset.folder.name)
+    return dataset
+
+
 def _take(task: Task, files: dict[str, Path]) -> Dataset:
+    name, fill = _recipe(task, files)
+    folder = paths.cache("data", task.name) / name
+    with filling_cache(f"prepare {task.name}"), locked(folder.parent):
+        # Without an origin it may be an earlier version's, which read these files in another way.
+        kept = folder.exists() and (origins.known(folder) is not None or name == _published(task))
+        if not kept or _fault(task, folder, files):
+            seals.make(folder, fill)
+        origins.record(folder, files)
+    return _put_in_use(_open(task, folder))
+
+
+def _published(task: Task) -> str:
+    """The name of the copy that is made from the published files."""
+    return digest(*(download.checksums[0] for download in task.rules.downloads))[:16]
+
+
+def _recipe(task: Task, files: dict[str, Path]) -> tuple[str, seals.Fill]:
+    """The name of the copy that these files make, and what makes it."""
     with console.activity(f"Checking the files of {task.name}", quiet=True):
         published = bool(files) and all(
             download.file in files and download.matches(files[download.file])
             for download in task.rules.downloads
         )
-        known = (download.checksums[0] for download in task.rules.downloads)
         # Each copy has a folder of its own, so supplying another never disturbs a run in progress.
-        name = digest(*(known if published else map(_identity, files.values())))[:16]
-    dataset = _prepare(task, name, lambda out: task.prepare(files, out), published)
-    write_text(dataset.folder.with_name("current"), name)
-    return dataset
+        name = _published(task) if published else digest(*map(_identity, files.values()))[:16]
+    return name, _filler(task, lambda out: task.prepare(files, out), "the", published)
+
+
+def _checked(task: Task, folder: Path) -> Dataset:
+    if not seals.is_intact(folder):
+        with filling_cache(f"mend {task.name}"), locked(folder.parent):
+            if (files := origins.known(folder)) is None:
+                files = {download.file: download.path for download in task.rules.downloads}
+            if fault := _fault(task, folder, files):
+                seals.make(folder, _again(task, folder, files, fault))
+    return _open(task, folder)
+
+
+def _fault(task: Task, folder: Path, files: dict[str, Path]) -> str | None:
+    """Mend what needs no preparing anew, and say what is still wrong."""
+    if seals.is_intact(folder):
+        return None
+    if not seals.is_sealed(folder):
+        at_hand = folder.name == _published(task) and all(map(Path.exists, files.values()))
+        return unsealed.adopt(task, folder, at_hand or origins.known(folder) is not None)
+    damaged = seals.mend(folder, lambda name: (f.joinpath(*name.parts[1:]) for f in files.values()))
+    return seals.describe(folder, damaged) if damaged else None
+
+
+def _again(task: Task, folder: Path, files: dict[str, Path], fault: str) -> seals.Fill:
+    """What makes a damaged copy anew, if its sources are as they were."""
+    if all(path.exists() for path in files.values()):
+        name, fill = _recipe(task, files)
+        if name == folder.name:
+            console.say(f"{fault}. Preparing it again.", "yellow")
+            return fill
+    official = "" if must_be_brought(task) else f" or `dawnbench data {task.name} --official`"
+    raise UserError(
+        f"{fault}. The files that it was made from are not at hand as they were. "
+        f"Run `{supply_command(task)}`{official}."
+    )
 
 
 def _identity(path: Path) -> str:
@@ -163,26 +230,24 @@ def _stamp(entry: os.DirEntry[str]) -> str:
     return f"{entry.stat().st_size} {entry.stat().st_mtime_ns}"
 
 
-def _prepare(
-    task: Task, name: str, fill: Callable[[Path], str], from_published_files: bool
-) -> Dataset:
-    folder = paths.cache("data", task.name) / name
-    if not folder.exists():
-        with filling_cache(f"prepare {task.name}"), locked(folder.parent):
-            if not folder.exists():
-                kind = "made-up" if name.startswith("smoke") else "the"
-                with (
-                    console.activity(f"Preparing {kind} data for {task.name}"),
-                    new_folder(folder) as draft,
-                ):
-                    began = time.monotonic()
-                    facts = {
-                        "fingerprint": fill(draft),
-                        "from_published_files": from_published_files,
-                        "prepare_seconds": round(time.monotonic() - began, 3),
-                    }
-                    write_text(draft / "dataset.json", json.dumps(facts))
-    return _open(task, folder)
+def _filler(task: Task, write: Callable[[Path], str], kind: str, published: bool) -> seals.Fill:
+    def fill(draft: Path) -> None:
+        with console.activity(f"Preparing {kind} data for {task.name}"):
+            began = time.monotonic()
+            facts = {
+                "fingerprint": write(draft),
+                "from_published_files": published,
+                "prepare_seconds": round(time.monotonic() - began, 3),
+            }
+            write_text(draft / "dataset.json", json.dumps(facts))
+
+    return fill
+
+
+def _described(task: Task, folder: Path) -> Dataset | None:
+    with suppress(UserError, TypeError):
+        return _open(task, folder)
+    return None
 
 
 def _open(task: Task, folder: Path) -> Dataset:

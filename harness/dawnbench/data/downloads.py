@@ -42,7 +42,9 @@ def fetch(download: Download, supply_command: str, has_stand_in: bool = True) ->
 
     with filling_cache(f"download {download.file}"), locked(download.path.parent):
         if download.path.exists():
-            return download.path
+            if download.matches(download.path):
+                return download.path
+            console.say(f"{download.path} has changed. Downloading it again.", "yellow")
         failures = []
         for url in download.urls:
             for attempt in range(1, ATTEMPTS + 1):

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -9,6 +10,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, Field
 
 from dawnbench import console, paths
+from dawnbench.data import seals
 from dawnbench.errors import UserError
 from dawnbench.files import (
     DISK_FULL,
@@ -16,7 +18,6 @@ from dawnbench.files import (
     digest,
     filling_cache,
     locked,
-    new_folder,
     write_text,
 )
 
@@ -67,11 +68,18 @@ class Model(BaseModel, extra="forbid", frozen=True):
 
 def fetch(model: Model) -> tuple[Path, str]:
     """The folder of the model's files, and its checksum. Only the first call needs the network."""
-    with filling_cache(f"download {model}"), locked(model.home):
-        if not model.home.exists():
-            with console.activity(f"Downloading {model}"), new_folder(model.home) as draft:
-                _download(model, draft / "files")
-                write_text(draft / "sha256", checksum_folder(draft / "files"))
+
+    def fill(draft: Path) -> None:
+        with filling_cache(f"download {model}"), console.activity(f"Downloading {model}"):
+            _download(model, draft / "files")
+            write_text(draft / "sha256", checksum_folder(draft / "files"))
+
+    with locked(model.home), suppress(OSError, UserError):  # an earlier version's has no seal
+        if not seals.is_sealed(model.home):
+            known = (model.home / "sha256").read_bytes()
+            if checksum_folder(model.home / "files").encode() == known:
+                seals.seal(model.home)
+    seals.ensure(model.home, fill)
     return model.home / "files", (model.home / "sha256").read_text(encoding="ascii")
 
 

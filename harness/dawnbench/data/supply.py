@@ -3,10 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dawnbench import config, entries, tasks
 from dawnbench.data import assets, datasets, hub
 from dawnbench.errors import UserError
 from dawnbench.results import Asset
+from dawnbench.tasks.imagenet import folders
+from dawnbench.tasks.imagenet.task import PhotoTask
+from dawnbench.tasks.images import ImageTask
 
 
 def supply(
@@ -39,15 +44,31 @@ def supply(
         if not (datasets.supply(task, source, found) or found):
             looked_for = datasets.describe(task, names)
             raise UserError(f"{source} holds no file of {task.name}. Looked for: {looked_for}.")
-    dataset = datasets.prepared(task)
-    records += (held.record for held in map(assets.held, wanted) if held)
+    dataset = datasets.obtain(task) if datasets.prepared(task) else None
+    records += (assets.obtain(asset, task).record for asset in wanted if assets.held(asset))
     return {
         "task": task.name,
         "folder": str(dataset.folder) if dataset else None,
         "fingerprint": dataset.fingerprint if dataset else None,
         "official": bool(dataset and dataset.official),
+        "counts": _counts(dataset) if dataset else None,
         "assets": [record.model_dump(exclude_none=True) for record in records],
     }
+
+
+def _counts(dataset: datasets.Dataset) -> dict[str, int]:
+    counts = {}
+    if isinstance(dataset.task, PhotoTask):
+        counts["classes"] = len(folders.subfolders(dataset.train))
+    elif isinstance(dataset.task, ImageTask) and (dataset.train / "labels.npy").exists():
+        counts["classes"] = len(np.unique(np.load(dataset.train / "labels.npy")))
+
+    def note_size(size: int) -> list[int]:
+        counts["training"] = size
+        return [0]
+
+    dataset.task.sample(dataset.train, note_size)
+    return counts | {"validation": len(dataset.validation.ids)}
 
 
 def as_text(report: dict[str, Any]) -> str:
@@ -56,6 +77,8 @@ def as_text(report: dict[str, Any]) -> str:
 
     if report["folder"]:
         lines = [f"{report['task']}: {standing(report['official'])}"]
+        for key, count in report["counts"].items():
+            lines.append(f"  {key:<13}{count:,}{'' if key == 'classes' else ' items'}")
         lines += (f"  {key:<13}{report[key]}" for key in ("fingerprint", "folder"))
     else:
         lines = [f"{report['task']}: no data yet; a run will download it"]

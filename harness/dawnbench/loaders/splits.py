@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,12 +13,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from dawnbench import console, paths, tasks
-from dawnbench.data import datasets
+from dawnbench.data import datasets, seals
 from dawnbench.errors import UserError, unknown
-from dawnbench.files import digest, locked, new_folder
+from dawnbench.files import digest
 from dawnbench.loaders import chart
 from dawnbench.referee.repackaging import size_of
-from dawnbench.tasks.imagenet import folders
+from dawnbench.tasks.imagenet import classes, folders
 
 PHOTOGRAPHS, SMALL_IMAGES = 3_000, 30_000
 GENERATED_SIDE = 256
@@ -33,7 +34,7 @@ class Split:
 
     @property
     def identity(self) -> str:
-        return self.folder.name
+        return self.folder.parent.name
 
     @cached_property
     def images(self) -> NDArray[np.uint8] | None:
@@ -48,8 +49,8 @@ class Split:
     def labels(self) -> NDArray[np.int64]:
         if self.images is not None:
             return np.asarray(np.load(self.folder / "labels.npy"), np.int64)
-        classes = {name: label for label, name in enumerate(folders.subfolders(self.folder))}
-        return np.array([classes[path.parent.name] for path in self.photographs])
+        indices = {name: label for label, name in enumerate(folders.subfolders(self.folder))}
+        return np.array([indices[path.parent.name] for path in self.photographs])
 
     @cached_property
     def size_bytes(self) -> int:
@@ -88,12 +89,13 @@ def _has_train(folder: Path) -> bool:
 
 
 def _cached(name: str, inputs: list[str], fill: Callable[[Path], None]) -> Split:
-    folder = paths.cache("splits") / digest(name, *inputs)[:24]
-    with locked(folder):
-        if not folder.exists():
-            with console.activity(f"Preparing {name} for the loaders"), new_folder(folder) as draft:
-                fill(draft)
-    return Split(name, folder)
+    def fill_split(draft: Path) -> None:
+        (draft / "train").mkdir()
+        with console.activity(f"Preparing {name} for the loaders"):
+            fill(draft / "train")
+
+    seals.ensure(home := paths.cache("splits") / digest("sealed", name, *inputs)[:24], fill_split)
+    return Split(name, home / "train")
 
 
 def _chosen(size: int, count: int) -> list[int]:
@@ -109,8 +111,8 @@ def _cut(whole: Split, count: int, out: Path) -> None:
 
 
 def _photographs(root: Path) -> list[Path]:
-    classes = (root / name for name in folders.subfolders(root))
-    return [folder / name for folder in classes for name in folders.images(folder)]
+    inner = (root / name for name in folders.subfolders(root))
+    return [folder / name for folder in inner for name in folders.images(folder)]
 
 
 def _of_folders(name: str, root: Path, count: int) -> Split:
@@ -118,13 +120,14 @@ def _of_folders(name: str, root: Path, count: int) -> Split:
         raise UserError(f"{name} has no images. The loaders take one folder of JPEGs per class.")
     files = [found[position] for position in _chosen(len(found), count)]
 
-    def link(out: Path) -> None:
+    def copy(out: Path) -> None:
         for file in files:
             (out / file.parent.name).mkdir(exist_ok=True)
-            folders.link(file, out / file.parent.name / file.name)
+            shutil.copyfile(file, out / file.parent.name / file.name)
+        classes.pad(out)
 
     stamps = [ascii((str(f.absolute()), f.stat().st_size, f.stat().st_mtime_ns)) for f in files]
-    return _cached(name, stamps, link)
+    return _cached(name, stamps, copy)
 
 
 def _draw(picture: Callable[[int], Image.Image], count: int, out: Path) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench import console, paths
+from dawnbench.data import seals
 from dawnbench.entry import wire
 from dawnbench.errors import UserError
-from dawnbench.files import checksum_folder, digest, locked, new_folder, read_json, write_text
+from dawnbench.files import checksum_folder, digest, read_json, write_text
 from dawnbench.referee import checkpoints
 from dawnbench.referee.run import Run
 from dawnbench.referee.session import Session
@@ -22,10 +23,11 @@ SAMPLE_SEED = 0  # not the run's, so that every run can use one output
 def obtain(run: Run) -> Path:
     """The folder that `prepare` wrote, now or in an earlier run with the same inputs."""
     home = paths.cache("prepared") / f"{run.plan.task.name}-{_key(run)[:24]}"
-    with locked(home):
-        if not (cached := home.exists()):
-            with new_folder(home) as draft:
-                write_text(draft / "facts.json", _prepare(run, draft / "out").model_dump_json())
+
+    def fill(draft: Path) -> None:
+        write_text(draft / "facts.json", _prepare(run, draft / "out").model_dump_json())
+
+    cached = seals.ensure(home, fill)
     run.result.preparation = Preparation(**read_json(home / "facts.json") | {"cached": cached})
     run.save()
     return home / "out"

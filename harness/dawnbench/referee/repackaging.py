@@ -9,8 +9,9 @@ from pathlib import Path
 from dawnbench import console, entries, paths
 from dawnbench.adapters import Loader
 from dawnbench.config import Settings
+from dawnbench.data import seals
 from dawnbench.errors import EntryError
-from dawnbench.files import digest, locked, new_folder, read_json, write_text
+from dawnbench.files import digest, read_json, write_text
 from dawnbench.machine.gpus import Card
 from dawnbench.referee import checkpoints
 from dawnbench.referee.conversation import Conversation
@@ -68,11 +69,12 @@ class Installed:
         """The folder that its `convert` wrote for the split, now or earlier."""
         key = digest(self.loader.converter_hash, identity)[:24]
         home = paths.cache("repackaged") / f"{self.loader.name}-{key}"
-        with locked(home):
-            if not (cached := home.exists()):
-                with new_folder(home) as draft:
-                    facts = self._convert(split, Mount("out", draft / "out", writable=True))
-                    write_text(draft / "facts.json", facts.model_dump_json())
+
+        def fill(draft: Path) -> None:
+            facts = self._convert(split, Mount("out", draft / "out", writable=True))
+            write_text(draft / "facts.json", facts.model_dump_json())
+
+        cached = seals.ensure(home, fill)
         return home / "out", Repackaging(**read_json(home / "facts.json") | {"cached": cached})
 
     def _convert(self, split: Path, out: Mount) -> Repackaging:

@@ -232,7 +232,7 @@ def _dataset(name: str, smoke: bool) -> Dataset | None:
     task = _task(name)
     if smoke:
         return datasets.smoke(task)
-    return datasets.prepared(task) if task.rules.downloads else datasets.obtain(task)
+    return datasets.obtain(task) if datasets.prepared(task) or not task.rules.downloads else None
 
 
 def _same_data(result: Result) -> Dataset:

@@ -1,6 +1,8 @@
-"""From validation files to the array that an entry is given."""
+"""Whether an image file is whole, and from validation files to the array that an entry gets."""
 
+import io
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +17,11 @@ from pydantic import BaseModel, Field, model_validator
 from dawnbench.errors import UserError
 
 Pixels = Annotated[int, Field(ge=8, le=1024)]
+ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a JPEG and of a PNG
+
+# Pillow warns of broken EXIF blocks and the like, which some of ImageNet's files have. Only pixels
+# are used here. The filter is the process's, since `catch_warnings` is not safe among threads.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class View(BaseModel, extra="forbid", frozen=True, strict=True):
@@ -46,17 +53,29 @@ class View(BaseModel, extra="forbid", frozen=True, strict=True):
             return np.asarray(image.convert("RGB").resize((self.crop, self.crop), method, box))
 
 
-def check_decodes(path: Path, name: str) -> None:
-    """Find a broken validation file now, and not after days of training."""
-    with _opened(path, name) as image:
+def check_decodes(content: bytes, name: str) -> None:
+    """Find a broken file now, and not after days of training."""
+    # A copy that broke off may be filled up with zeros, which a JPEG decoder takes for pixels.
+    with _opened(io.BytesIO(content.rstrip(b"\0")), name) as image:
         image.draft(None, (1, 1))
         image.load()
 
 
-@contextmanager
-def _opened(path: Path, name: str) -> Iterator[Image.Image]:
+def is_whole(content: bytes) -> bool:
+    """For a million files: one with a good header is decoded only if it does not end properly."""
     try:
-        with Image.open(path, formats=("JPEG", "PNG")) as image:
+        with _opened(io.BytesIO(content), ""):
+            if not content.endswith(ENDINGS):
+                check_decodes(content, "")
+    except UserError:
+        return False
+    return True
+
+
+@contextmanager
+def _opened(file: Path | io.BytesIO, name: str) -> Iterator[Image.Image]:
+    try:
+        with Image.open(file, formats=("JPEG", "PNG")) as image:
             yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise UserError(

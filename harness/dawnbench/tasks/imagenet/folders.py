@@ -1,12 +1,13 @@
-"""A copy that the user has unpacked: finding its folders, and linking their images."""
+"""A copy that the user has unpacked: finding its folders, and copying their images."""
 
 import os
 import shutil
 from pathlib import Path
 
+from dawnbench import console
 from dawnbench.errors import UserError
-from dawnbench.files import is_hidden, walk
-from dawnbench.tasks.imagenet.labels import GROUND_TRUTH, LABEL_FILES, META
+from dawnbench.files import is_hidden, some, walk
+from dawnbench.tasks.imagenet import classes, labels
 
 TRAIN_NAMES = ("train", "ILSVRC2012_img_train")
 VALIDATION_NAMES = ("val", "validation", "ILSVRC2012_img_val")
@@ -25,50 +26,66 @@ def subfolders(folder: Path) -> list[str]:
     return sorted(e.name for e in os.scandir(folder) if e.is_dir() and not is_hidden(e.name))
 
 
-def find(root: Path, classes: int) -> dict[str, Path]:
+def find(root: Path, most_classes: int) -> dict[str, Path]:
     """The folders `train` and `val` anywhere under `root`, and `labels` if `val` is flat."""
-    copies = []
-    label_files: dict[str, Path] = {}
-    for here, folders, files in walk(root):
-        usable = set(files) - (set() if META in files else {GROUND_TRUTH})
-        label_files |= {name: here / name for name in LABEL_FILES if name in usable}
+    copies, label_files = [], []
+    for here, folders, _ in walk(root):
+        label_files += labels.files_in(here)
         train = next((here / name for name in TRAIN_NAMES if name in folders), None)
         val = next((here / name for name in VALIDATION_NAMES if name in folders), None)
         if train and val and any(images(train / name) for name in subfolders(train)):
             copies.append({"train": train, "val": val})
         folders[:] = (f for f in folders if f[0] != "." and f not in TRAIN_NAMES + VALIDATION_NAMES)
-    copies = [copy for copy in copies if len(subfolders(copy["train"])) == classes] or copies
+    copies = [copy for copy in copies if len(subfolders(copy["train"])) == most_classes] or copies
     if not copies:
         return {}
     copy, *others = copies
     if others:
         both = f"{copy['train'].parent} and {others[0]['train'].parent}"
         raise UserError(f"{both} both hold class folders. Name one of them.")
-    if not images(copy["val"]):
+    train, val = copy["train"], copy["val"]
+    _check_classes_are_clear(train, val)
+    if not (flat := images(val)):
         return copy
-    if not label_files:
-        raise UserError(
-            f"The images in {copy['val']} are not in class folders, so they need labels. "
-            f"Put one of these under {root}: {', '.join(LABEL_FILES)}."
-        )
-    return copy | {"labels": next(label_files[n] for n in LABEL_FILES if n in label_files)}
+    label_files += labels.files_in(val)
+    return copy | {
+        "labels": labels.choose(label_files, val, flat, classes.order(subfolders(train)))
+    }
 
 
-def link_classes(source: Path, target: Path) -> None:
-    for name in subfolders(source):
-        link_images(source / name, target / name)
+def _check_classes_are_clear(train: Path, val: Path) -> None:
+    """Leaving out such an image or folder would lose items, or shift the classes after it."""
+    for split in (train, val):
+        filled = [name for name in subfolders(split) if images(split / name)]
+        if filled and (loose := images(split)):
+            raise UserError(
+                f"{split} has images in class folders, such as {filled[0]}, and outside them: "
+                f"{some(loose)}. Move these into their classes' folders, or out of the split."
+            )
+        for folder in (split / name for name in subfolders(split)):
+            if inner := next((name for name in subfolders(folder) if images(folder / name)), None):
+                raise UserError(
+                    f"{folder / inner} holds images, but is a folder within a class's. "
+                    f"Move them up into {folder.name}, or out of the split."
+                )
+        if split == train and (empty := sorted(set(subfolders(train)) - set(filled))):
+            raise UserError(
+                f"These folders of {train} hold no images, so the indices of the classes are in "
+                f"doubt: {some(empty)}. Fill them or remove them."
+            )
 
 
-def link_images(source: Path, target: Path) -> None:
+def copy_classes(source: Path, target: Path) -> None:
+    names = subfolders(source)
+    with console.activity(f"Copying {source}", len(names), quiet=True) as activity:
+        for done, name in enumerate(names):
+            activity.update(done)
+            copy_images(source / name, target / name)
+
+
+def copy_images(source: Path, target: Path) -> None:
+    """Never links: a run outside a container could write through one to the user's file."""
     if names := images(source):
         target.mkdir(exist_ok=True)
     for name in names:
-        link(source / name, target / name)
-
-
-def link(path: Path, target: Path) -> None:
-    """A hard link, or else a copy: a symbolic link would lead nowhere inside a container."""
-    try:
-        os.link(path.resolve() if path.is_symlink() else path, target)
-    except OSError:
-        shutil.copyfile(path, target)
+        shutil.copyfile(source / name, target / name)

@@ -2,37 +2,63 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from dawnbench import console
 from dawnbench.errors import UserError
-from dawnbench.files import digest, read_json, write_text
+from dawnbench.files import digest, read_json, some, write_text
 from dawnbench.tasks.base import Validation
-from dawnbench.tasks.imagenet import decoding, folders, labels
+from dawnbench.tasks.imagenet import classes, decoding, folders, labels
 from dawnbench.tasks.images import ids_of
 
 TRAIN, VALIDATION, INDEX = "train", "validation", "validation.json"
-SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")  # ImageNet has a PNG that is named .JPEG
+Rows = list[tuple[str, str, int]]
+"""Each validation image's path, hash and class index, in the order of the files' names."""
 
 
 def take(out: Path, most_classes: int, label_file: Path | None = None) -> str:
-    """Write the validation split's index, and give the fingerprint of both splits."""
-    classes = class_names(out / TRAIN, most_classes)
-    rows = _validation_rows(out / VALIDATION, classes, label_file)
+    """Check and index both splits, and give their fingerprint."""
+    names = class_names(out / TRAIN, most_classes)
+    rows = _validation_rows(out / VALIDATION, names, label_file)
+    return write_index(out, rows, class_digests(out / TRAIN, names))
+
+
+def write_index(out: Path, rows: Rows, digests: Iterable[str]) -> str:
+    """Record each image's class, for the host and for entries, and give the fingerprint."""
     write_text(out / INDEX, json.dumps(rows))
-    parts = [digest(*sorted(f"{content}:{label}" for _, content, label in rows))]
-    with console.activity("Fingerprinting", len(classes), quiet=True) as activity:
-        for done, name in enumerate(classes):
+    classes.pad(out / TRAIN)
+    return fingerprint(rows, digests)
+
+
+def fingerprint(rows: Rows, digests: Iterable[str]) -> str:
+    return digest(digest(*sorted(f"{content}:{label}" for _, content, label in rows)), *digests)
+
+
+def class_digests(train: Path, names: Sequence[str]) -> list[str]:
+    """Of the files' bytes: their pixels would take hours, and differ between JPEG decoders."""
+    digests, broken = [], []
+    with console.activity("Checking the training images", len(names), quiet=True) as activity:
+        for done, name in enumerate(names):
             activity.update(done)
-            files = folders.images(out / TRAIN / name)
-            parts.append(digest(*sorted(_hash(out / TRAIN, f"{name}/{file}") for file in files)))
-    return digest(*parts)
+            hashes = []
+            for file in folders.images(train / name):
+                content = (train / name / file).read_bytes()
+                hashes.append(hashlib.sha256(content).hexdigest())
+                if not decoding.is_whole(content):
+                    broken.append(f"{name}/{file}")
+            digests.append(digest(*sorted(hashes)))
+    if broken:
+        raise UserError(
+            f"{some(broken)} in the train split cannot be decoded: cut off, too large, or not "
+            "a JPEG or PNG. Replace or remove each, and supply the data again."
+        )
+    return digests
 
 
 def class_names(train: Path, most: int) -> list[str]:
     """In the order of their indices. Fewer than the task's will do, for trying things out."""
-    names = folders.subfolders(train)
+    names = classes.order(folders.subfolders(train))
     if not 0 < len(names) <= most:
         raise UserError(f"The training split has {len(names):,} classes; the task has {most:,}.")
     return names
@@ -51,35 +77,25 @@ def read_validation(folder: Path) -> Validation:
     )
 
 
-def _validation_rows(
-    folder: Path, classes: Sequence[str], label_file: Path | None
-) -> list[tuple[str, str, int]]:
-    """Each image's path, hash and class index, in the order of the files' names."""
+def _validation_rows(folder: Path, known: Sequence[str], label_file: Path | None) -> Rows:
     if label_file:
         names = folders.images(folder)
-        named = dict(zip(names, labels.read(label_file, names, classes), strict=True))
+        named = dict(zip(names, labels.read(label_file, names, known), strict=True))
     else:
         pairs = ((n, c) for c in folders.subfolders(folder) for n in folders.images(folder / c))
         named = {f"{label}/{name}": label for name, label in sorted(pairs)}
     if not named:
         raise UserError("The validation split has no images.")
-    indices, rows = {name: index for index, name in enumerate(classes)}, []
+    indices, rows = {classes.plain(name): index for index, name in enumerate(known)}, []
     with console.activity("Checking the validation images", len(named), quiet=True) as activity:
         for name, label in named.items():
-            if label not in indices:
+            if (index := indices.get(classes.plain(label))) is None:
                 raise UserError(
                     f"The validation image {name} is of the class {label}, "
-                    f"which is not among the training split's {len(classes):,}."
+                    f"which is not among the training split's {len(known):,}."
                 )
-            rows.append((name, _hash(folder, name), indices[label]))
-            decoding.check_decodes(folder / name, name)
+            content = (folder / name).read_bytes()
+            decoding.check_decodes(content, name)
+            rows.append((name, hashlib.sha256(content).hexdigest(), index))
             activity.update(len(rows))
     return rows
-
-
-def _hash(folder: Path, name: str) -> str:
-    """Of the file's bytes: its pixels would take hours, and differ between JPEG decoders."""
-    content = (folder / name).read_bytes()
-    if not content.startswith(SIGNATURES):
-        raise UserError(f"{name} in the {folder.name} split is not a JPEG or PNG. Replace it.")
-    return hashlib.sha256(content).hexdigest()

@@ -4,14 +4,17 @@ import re
 import struct
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
+from charset_normalizer import from_path
+
+from dawnbench import console
 from dawnbench.errors import UserError
 from dawnbench.tasks.formats import archives
+from dawnbench.tasks.imagenet.classes import plain
 
 DEVKIT = "ILSVRC2012_devkit_t12.tar.gz"
 GROUND_TRUTH, META = "ILSVRC2012_validation_ground_truth.txt", "meta.mat"  # both in the devkit
-# The first that is found counts. Kaggle's copy has a val.txt too, which holds no labels.
 LABEL_FILES = (
     DEVKIT,
     GROUND_TRUTH,
@@ -21,31 +24,134 @@ LABEL_FILES = (
     "val.txt",
 )
 MAT_HEADER_BYTES, MAT_COMPRESSED = 128, 15
+OFFICIAL_IMAGES = 50_000
+IMAGE = re.compile(r"""[^,;|\t"]+?\.(?:jpe?g|png)\b|ILSVRC2012_val_\d+""", re.IGNORECASE)
+WORD = re.compile(r"""[^\s,;|"]+""")
+ANY_CLASS = re.compile(r"\d+|n\d{8}")
+
+Table = list[tuple[str, str]]
+"""Rows of an image's name, with or without its ending, and its label."""
+
+
+def files_in(folder: Path) -> list[Path]:
+    found = [folder / name for name in LABEL_FILES if (folder / name).is_file()]
+    return [path for path in found if path.name != GROUND_TRUTH or (folder / META).exists()]
+
+
+def choose(files: list[Path], val: Path, images: Sequence[str], classes: Sequence[str]) -> Path:
+    """One of the files that label every image, if all of those agree."""
+    usable, faults = {}, []
+    for path in sorted(files, key=lambda path: LABEL_FILES.index(path.name)):
+        try:
+            usable[path] = read(path, images, classes)
+        except UserError as error:
+            faults.append(str(error))
+    if not usable:
+        need = f"The images in {val} are not in class folders, so they need labels."
+        advice = f"Give --from a folder that also holds one of: {', '.join(LABEL_FILES)}."
+        raise UserError("\n".join([need, *faults, advice]))
+    (chosen, labels), *others = usable.items()
+    for path, theirs in others:
+        for image, one, other in zip(images, labels, theirs, strict=True):
+            if one != other:
+                raise UserError(
+                    f"{chosen} says that {image} is of the class {one}, but {path} says {other}. "
+                    "Rename or remove the file that is wrong."
+                )
+    console.say(f"Taking the validation labels from {chosen}")
+    return chosen
 
 
 def read(path: Path, images: Sequence[str], classes: Sequence[str]) -> list[str]:
-    """The name of each image's class."""
+    """The name of each image's class. `classes` are in the order of their indices."""
     try:
-        table = _devkit(path) if path.name in (DEVKIT, GROUND_TRUTH) else _table(path)
+        is_devkit = path.name in (DEVKIT, GROUND_TRUTH)
+        table = _devkit(path) if is_devkit else _table(path, images, classes)
     except (ValueError, LookupError, struct.error, zlib.error):
         raise UserError(f"{path} is cut off or holds no labels. Download it again.") from None
-    are_names = set(table.values()) <= set(classes)  # folders may be named by number
-    by_index = {} if are_names else {str(index): name for index, name in enumerate(classes)}
-    if missing := next((name for name in images if Path(name).stem not in table), None):
-        raise UserError(f"{path} has no label for {missing}.")
-    return [by_index.get(label, label) for label in (table[Path(name).stem] for name in images)]
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    given: dict[str, set[str]] = {}
+    for name, label in table:
+        for key in (name, Path(name).stem):
+            given.setdefault(key, set()).add(label)
+    meaning, found = _meaning(path, table, classes), []
+    for image in images:
+        label, *others = sorted(given.get(image) or given.get(Path(image).stem) or [""])
+        if not label:
+            raise UserError(f"{path} has no label for {image}.")
+        if others:
+            raise UserError(f"{path} gives {image} both {label} and {others[0]}.")
+        if label not in meaning:
+            raise UserError(
+                f"{path} gives {image} the class {label}, which is not among the training "
+                f"split's {len(classes):,}, by name or by index from 0."
+            )
+        found.append(meaning[label])
+    return found
 
 
-def _table(path: Path) -> dict[str, str]:
+def are_serial(labels: Sequence[str]) -> bool:
+    return bool(labels) and all(label == str(place) for place, label in enumerate(labels, 1))
+
+
+def _meaning(path: Path, table: Table, classes: Sequence[str]) -> dict[str, str]:
+    """The class that each label stands for: labels are all names, or else indices."""
+    labels = [label for _, label in table]
+    own_numbers = (re.sub(r"^ILSVRC2012_val_0*", "", name) for name, _ in table)
+    if are_serial(labels) or (labels and labels == list(own_numbers)):
+        raise UserError(
+            f"{path} counts the images 1, 2, 3 and so on, which are no classes. Kaggle's val.txt "
+            "does so: its labels are in LOC_val_solution.csv, beside the folder ILSVRC."
+        )
+    names = {plain(name): name for name in classes}
+    if set(labels) <= names.keys():
+        return names
+    numbers = [int(label) for label in labels if label.isdecimal()]
+    if numbers and min(numbers) > 0 and max(numbers) == len(classes):
+        raise UserError(
+            f"{path} seems to count the classes from 1, as it has {len(classes)} and no 0. Such "
+            "files differ in their order. Give the folders' names, or their indices from 0."
+        )
+    if all(map(str.isdecimal, names)) and len(set(numbers)) > len(classes):
+        return names  # of more classes than this copy has
+    return names | {str(index): name for index, name in enumerate(classes)}
+
+
+def _table(path: Path, images: Sequence[str], classes: Sequence[str]) -> Table:
     """Lines of an image's name and its class, or of classes alone in the images' order."""
-    lines = path.read_text(encoding="utf-8-sig").replace(",", " ").splitlines()
-    rows = [row for row in map(str.split, lines) if row]
-    if all(len(row) == 1 for row in rows):
-        return _numbered([label for (label,) in rows])
-    return {Path(row[0]).stem: row[1] for row in rows}
+    lines = [line for line in str(from_path(path).best() or "").splitlines() if WORD.search(line)]
+    stems = {Path(image).stem for image in images}
+    by_words = {tuple(WORD.findall(name)): name for name in classes}
+
+    def label_in(text: str) -> str:
+        """A class's name may have several words, and a description or boxes may follow it."""
+        words = tuple(WORD.findall(text))
+        starts = (words[:count] for count in range(len(words), 0, -1))
+        name = next((by_words[start] for start in starts if start in by_words), None)
+        return plain(name or re.sub(r"(?<=\d)\.0+$", "", words[0] if words else ""))
+
+    table = []
+    for line in lines:
+        first = WORD.search(line)
+        assert first
+        if found := IMAGE.search(line) or (Path(first[0]).name in stems and first):
+            label = label_in(line[found.end() :]) or label_in(line[: found.start()])
+            table.append((PureWindowsPath(found[0].strip()).name, label))
+    if table:
+        return table
+    labels, known = list(map(label_in, lines)), set(classes)
+    odd = [
+        i for i, label in enumerate(labels) if not (label in known or ANY_CLASS.fullmatch(label))
+    ]
+    if odd == list(range(len(odd))) and len(labels) - len(odd) in (len(images), OFFICIAL_IMAGES):
+        return _numbered(labels[len(odd) :])  # after a header
+    if odd:
+        raise UserError(f"{path} has the line {lines[odd[0]]!r:.60}, which is no image or class.")
+    return _numbered(labels)
 
 
-def _devkit(path: Path) -> dict[str, str]:
+def _devkit(path: Path) -> Table:
     """The devkit counts classes from 1, in meta.mat's order, which is not the sorted one."""
     if path.name == DEVKIT:
         with archives.opened(path) as members:
@@ -56,8 +162,8 @@ def _devkit(path: Path) -> dict[str, str]:
     return _numbered([names[int(number)] for number in files[GROUND_TRUTH].split()])
 
 
-def _numbered(labels: Sequence[str]) -> dict[str, str]:
-    return {f"ILSVRC2012_val_{number:08}": label for number, label in enumerate(labels, start=1)}
+def _numbered(labels: Sequence[str]) -> Table:
+    return [(f"ILSVRC2012_val_{number:08}", label) for number, label in enumerate(labels, start=1)]
 
 
 def _wordnet_ids(mat: bytes) -> list[str]:

@@ -36,10 +36,10 @@ class PhotoTask(Task):
             (out / split).mkdir()
         if "train" not in files:
             return inventory.take(out, self.classes, self.unpack(files, out))
-        inventory.class_names(files["train"], self.classes)  # before a million links
-        folders.link_classes(files["train"], out / TRAIN)
-        link = folders.link_images if "labels" in files else folders.link_classes
-        link(files["val"], out / VALIDATION)
+        inventory.class_names(files["train"], self.classes)  # before a million copies
+        folders.copy_classes(files["train"], out / TRAIN)
+        copy = folders.copy_images if "labels" in files else folders.copy_classes
+        copy(files["val"], out / VALIDATION)
         return inventory.take(out, self.classes, files.get("labels"))
 
     def generate(self, out: Path) -> str:
