@@ -107,6 +107,14 @@ def test_damage_to_the_labels_or_the_records_is_mended(name, change):
     assert (again.official, again.validation.truths) == (True, truths)
 
 
+def test_what_a_run_has_locked_can_be_read_again():
+    train = obtain("digits").train
+    for path in (train / "images.npy", train):
+        path.chmod(0)
+    obtain("digits")
+    assert train.stat().st_mode & 0o500 == 0o500 and (train / "images.npy").stat().st_mode & 0o400
+
+
 def test_what_was_added_is_kept_elsewhere(empty_home):
     for text in ("first", "second"):
         (obtain("digits").train / "notes.txt").write_text(text)
@@ -348,3 +356,15 @@ def test_an_earlier_cache_of_squad_is_held_to_its_fingerprint(write_squad, chang
             obtain("squad")
     else:
         assert obtain("squad") == first and seals.is_intact(first.folder)
+
+
+def test_an_earlier_cache_of_a_users_own_task_goes_on_without_its_sources(write_squad):
+    first = taken(source := write_squad(), "squad")
+    shutil.rmtree(source)
+    for record in (first.folder / seals.NAME, *first.folder.parent.glob(".*.origin")):
+        record.unlink()
+    own = type("Own", (type(first.task),), {})("squad", first.task.rules)
+    assert datasets.obtain(own).fingerprint == first.fingerprint
+    flip_a_byte(first.train / "train.json")
+    with pytest.raises(UserError, match=r"train/train\.json"):
+        datasets.obtain(own)

@@ -121,7 +121,7 @@ def test_a_missing_run_is_made_once_and_named_in_the_result(cli, make_entry, tmp
 
     moved = trained.rename(tmp_path / "elsewhere")
     named = f"entry.assets.weights.run={moved}"
-    assert obtain(named).path == moved / "checkpoints" / "001"
+    assert obtain(named).record.run_id == trained.name
     with pytest.raises(UserError, match="did not reach 1"):
         obtain(named, "target=1")
     with pytest.raises(UserError, match="is a run of trainer on digits"):

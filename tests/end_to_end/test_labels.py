@@ -90,6 +90,7 @@ def test_label_files_that_disagree_are_both_named(tmp_path):
         lines('"{name}.JPEG","{index}"').encode(),
         lines("C:\\my data\\val\\{name}.JPEG\t{index}.0").encode(),
         f",file,label\n{lines('{row},val/{name}.JPEG,{index}')}".encode(),
+        lines("{index:.18e}").encode(),
         lines("{index},{name}").encode(),
         f"label\n{lines('{index}')}".encode(),
         lines("n0000000{index} tench, Tinca tinca").encode(),

@@ -129,7 +129,7 @@ def _table(path: Path, images: Sequence[str], classes: Sequence[str]) -> Table:
         words = tuple(WORD.findall(text))
         starts = (words[:count] for count in range(len(words), 0, -1))
         name = next((by_words[start] for start in starts if start in by_words), None)
-        return plain(name or re.sub(r"(?<=\d)\.0+$", "", words[0] if words else ""))
+        return plain(name or _whole(words[0] if words else ""))
 
     table = []
     for line in lines:
@@ -149,6 +149,12 @@ def _table(path: Path, images: Sequence[str], classes: Sequence[str]) -> Table:
     if odd:
         raise UserError(f"{path} has the line {lines[odd[0]]!r:.60}, which is no image or class.")
     return _numbered(labels)
+
+
+def _whole(word: str) -> str:
+    """pandas may write the index 5 as 5.0, and NumPy as 5.000e+00."""
+    is_number = re.fullmatch(r"\d+(\.\d+)?([eE]\+\d+)?", word)
+    return f"{float(word):.0f}" if is_number and float(word).is_integer() else word
 
 
 def _devkit(path: Path) -> Table:
