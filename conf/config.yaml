@@ -10,6 +10,7 @@ runs: 1
 seed: null            # null: the referee draws it
 smoke: false          # tiny generated data and the entry's `smoke:` block
 smoke_first: true     # try `load` on a smoke checkpoint before the real training
+audit: true           # false skips the audit, which unranks the run
 watch: false          # score beside training, and stop at the target
 debug: false          # a local, watched run without time limits, in which breakpoint() works
 target: null          # null: the task's
@@ -18,11 +19,11 @@ checkpoint: null      # a run's folder: score and time it again without training
 resume: null          # a run's folder: go on from its last checkpoint
 output: results
 
-price_per_hour: null  # US dollars, on demand; or name a file of conf/instance with instance=
+price_per_hour: null  # your own, in US dollars. Costs rank only with instance=, a file of conf/instance
 price_source: null    # where that price is published
 price_date: null      # when it was read there, as YYYY-MM-DD
 
-limits:
+limits:                 # raising one of the first three, here or by an override, unranks a run
   setup_seconds: 1800   # from launch to run.start(), or to the end of prepare()
   load_seconds: 600     # importing the entry, or one load()
   answer_seconds: 600   # one batch of predictions

@@ -1,6 +1,9 @@
 # Amazon EC2, Linux, us-east-1
 gpu: T4
 gpu_count: 1
+vcpus: 4
+memory_gib: 16
+cpu_maker: Intel
 price:
   usd_per_hour: 0.526
   source: https://github.com/aws/karpenter-provider-aws/blob/1d927085dd81a9df9301e613f371dac5b4d16bfe/pkg/providers/pricing/zz_generated.pricing_aws.go

@@ -5,6 +5,10 @@ target: 0.94
 time_limit: 172800
 batch_size: 500
 fingerprint: ea2e640688dc7af54fc156f0c28270e8392aa6164da18436fbd893744ad8a7cd
+audit:
+  alter: dawnbench.tasks.altering.pixels
+  thin: dawnbench.tasks.thinning.arrays
+  ceiling: 0.75
 downloads:
   - file: cifar-10-binary.tar.gz
     megabytes: 170

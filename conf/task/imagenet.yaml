@@ -5,6 +5,10 @@ target: 0.93
 time_limit: 1209600 # two weeks: the 2017 seed entry took ten days
 batch_size: 100
 fingerprint: null # not known, so only the archives below are official
+audit:
+  alter: dawnbench.tasks.altering.pixels
+  thin: dawnbench.tasks.thinning.class_folders
+  ceiling: 0.75
 downloads: # without URLs: ImageNet's terms have each user fetch them from image-net.org
   - file: ILSVRC2012_img_train.tar
     checksums: [md5:1d675b47d978889d74fa0da5fadfb00e]

@@ -5,6 +5,10 @@ target: 0.90
 time_limit: 172800
 batch_size: 100
 fingerprint: null # not known, so only the archive below is official
+audit:
+  alter: dawnbench.tasks.altering.pixels
+  thin: dawnbench.tasks.thinning.class_folders
+  ceiling: 0.75
 downloads:
   - file: imagenette2-160.tgz
     megabytes: 99

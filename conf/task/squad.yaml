@@ -5,6 +5,10 @@ target: 0.75
 time_limit: 172800
 batch_size: 2000
 fingerprint: 2dec418e34ff2750341fa7bb3eff6b0574907b5ec6dcbdee2f31c24e9ba2358c
+audit:
+  alter: dawnbench.tasks.altering.questions
+  thin: dawnbench.tasks.thinning.paragraphs
+  ceiling: 0.55
 downloads:
   - file: train-v1.1.json
     megabytes: 30

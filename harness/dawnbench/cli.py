@@ -77,6 +77,18 @@ def run(
 
 
 @app.command()
+def control(entry: EntryName, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Make the audit's control run alone: train on a hundredth of the items, and score that."""
+    from dawnbench import benchmark, entries, plan
+    from dawnbench.referee.audit import judging
+
+    record = benchmark.control_run(plan.make(entries.find(entry), overrides or []))
+    if as_json:
+        print(record.model_dump_json(indent=2))
+    raise typer.Exit(bool(judging.of_control(record)))
+
+
+@app.command()
 def study(
     name: Annotated[str, typer.Argument(metavar="STUDY", help="A name or a YAML file.")],
     overrides: Overrides = None,

@@ -37,6 +37,12 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _not_to_come(day: date) -> date:
+    if day > date.today():
+        raise ValueError("it is in the future; give the day on which you read the price")
+    return day
+
+
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Positive = Annotated[Number, Field(gt=0)]
 Count = Annotated[int, Field(ge=0, strict=True)]
@@ -82,6 +88,7 @@ class Settings(BaseModel, extra="forbid", frozen=True):
     seed: Annotated[Count, Field(lt=2**31)] | None
     smoke: bool
     smoke_first: bool
+    audit: bool
     watch: bool
     debug: bool
     target: Annotated[Number, Field(ge=0, le=1)] | None
@@ -89,9 +96,9 @@ class Settings(BaseModel, extra="forbid", frozen=True):
     checkpoint: UserPath | None
     resume: UserPath | None
     output: UserPath
-    price_per_hour: Annotated[Number, Field(ge=0)] | None
+    price_per_hour: Positive | None
     price_source: str | None
-    price_date: date | None
+    price_date: Annotated[date, AfterValidator(_not_to_come)] | None
     limits: Limits
 
 

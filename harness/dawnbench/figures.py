@@ -1,17 +1,91 @@
 """The arithmetic that turns measurements into the four figures. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 from statistics import fmean
+from typing import Any
 
-from dawnbench.results import Figures, Latency, Point, Price, Result, RunSet
+from dawnbench.results import Confirmation, Figures, Latency, Point, Price, Result, RunSet
 
 SMALLEST_SET = 3
+FREE_SHARE = 0.1
+"""Of a checkpoint's time: this much of its confirmation is not added to it."""
+FEWEST_LATER = 4
 
 
 def first_at_target(curve: Sequence[Point], target: float) -> int | None:
     """The index of the first checkpoint that meets the target."""
     met = (i for i, p in enumerate(curve) if p.quality is not None and p.quality >= target)
     return next(met, None)
+
+
+def first_steady(
+    curve: Sequence[Point], target: float, refuted: Collection[int] = ()
+) -> int | None:
+    """The first checkpoint at the target from which on misses never outnumber hits.
+
+    That is judged up to twice its time, and over at least the next four, if there are any.
+    """
+    scored = [
+        (index, point.seconds, 1 if point.quality >= target and index not in refuted else -1)
+        for index, point in enumerate(curve)
+        if point.quality is not None
+    ]
+    for place, (index, seconds, _) in enumerate(scored):
+        marks = (
+            mark
+            for later, (_, time, mark) in enumerate(scored[place:])
+            if later <= FEWEST_LATER or time <= 2 * seconds
+        )
+        if all(lead >= 0 for lead in accumulate(marks)):
+            return index
+    return None
+
+
+def counting(result: Result) -> int | None:
+    """The index of the checkpoint whose time counts."""
+    curve, target = result.training.curve if result.training else [], result.task.target
+    if not result.audit:
+        return first_at_target(curve, target)
+    refuted = {made.index for made in result.audit.confirmations if made.quality < target}
+    return first_steady(curve, target, refuted)
+
+
+def confirmation(result: Result) -> Confirmation | None:
+    """That of the counting checkpoint."""
+    made, index = result.audit.confirmations if result.audit else [], counting(result)
+    return next((one for one in made if one.index == index), None)
+
+
+def derived(result: Result) -> dict[str, float | None]:
+    """The fields of `training` that follow from the rest."""
+    seconds = added = joules = None
+    if result.training and (index := counting(result)) is not None:
+        point = result.training.curve[index]
+        seconds, joules = point.seconds, point.energy_joules
+        if made := confirmation(result):
+            work = made.load_seconds + made.answer_seconds - made.floor_seconds
+            added = max(0.0, work - FREE_SHARE * seconds)
+            seconds += added
+    return {
+        "seconds_to_target": seconds,
+        "added_seconds": added,
+        "energy_joules": joules,
+        "cost_usd": cost(seconds, result.system.price),
+    }
+
+
+def audited_curve(result: Result) -> list[Point]:
+    """For formats in which the first point at the target counts: that is then the one that did."""
+    assert result.training
+    curve, added = result.training.curve, result.training.added_seconds or 0
+    first = len(curve) if (index := counting(result)) is None else index
+    return [
+        point.model_copy(update={"quality": None})
+        if (point.quality or 0) >= result.task.target
+        else point
+        for point in curve[:first]
+    ] + [point.model_copy(update={"seconds": point.seconds + added}) for point in curve[first:]]
 
 
 def cost(seconds: float | None, price: Price | None) -> float | None:
@@ -61,18 +135,35 @@ def misfit(planned: RunSet, results: Sequence[Result]) -> str | None:
     seeds = {member.run_id: member.seed for member in planned.runs}
     if len(set(seeds.values())) < len(planned.runs):
         return "it lists one run or one seed twice"
+    first = _in_common(results[0]) if results else {}
     for result in results:
-        entry, first = result.entry, results[0]
+        entry = result.entry
         claimed = (result.set_id, entry.name, result.task.name, entry.seed)
         if claimed != (planned.set_id, planned.entry, planned.task, seeds.get(result.run_id, -1)):
             return f"{result.run_id} has another set, entry, task or seed than was planned"
-        same_code = (entry.source_hash, entry.config) == (
-            first.entry.source_hash,
-            first.entry.config,
-        )
-        if not same_code or result.task.target != first.task.target:
-            return "its runs differ in source, config or target"
+        if result.rules > 1 and result.set_runs != planned.runs:
+            return f"{result.run_id} was one of {len(result.set_runs)} runs, which are not these"
+        own = _in_common(result)
+        if differing := [name for name, value in own.items() if value != first[name]]:
+            return f"its runs differ in {' and '.join(differing)}"
     return None
+
+
+def _in_common(result: Result) -> dict[str, Any]:
+    """What all the runs of a set must share."""
+    entry, system = result.entry, result.system
+    return {
+        "source": entry.source_hash,
+        "config": entry.config,
+        "target": result.task.target,
+        "data": result.task.data_fingerprint,
+        "assets": entry.assets,
+        "image": entry.image_id,
+        "hardware": (system.cpu, system.cores, system.gpus, system.instance),
+        "price": system.price,
+        "rules": (result.rules, result.conditions.limits),
+        "control run": result.audit and result.audit.control,
+    }
 
 
 def misses(results: Sequence[Result]) -> int:

@@ -8,14 +8,14 @@ from datetime import datetime, timezone
 from importlib.metadata import version
 from typing import Any
 
-from dawnbench import adapters, config, earlier, paths, results, runtimes, tasks
+from dawnbench import adapters, config, earlier, figures, paths, ranking, results, runtimes, tasks
 from dawnbench.config import Overrides, Settings
 from dawnbench.data import assets, datasets, trained
 from dawnbench.data.assets import Held
 from dawnbench.entries import Entry, hash_files
 from dawnbench.errors import UserError
 from dawnbench.machine import description, gpus, instances
-from dawnbench.results import Conditions, Price, Result
+from dawnbench.results import Audit, Conditions, Price, Result
 
 SMOKE_TIME_LIMIT = 120
 TRAINING_ITEMS, MAX_TRAINING_ITEMS = 512, 50_000
@@ -59,6 +59,12 @@ class Plan:
         return self.settings.watch or self.settings.debug
 
     @property
+    def audited(self) -> bool:
+        """Made-up data has nothing to find out, and a watched or profiled run's times are off."""
+        settings = self.settings
+        return settings.audit and not (settings.smoke or self.watched or settings.profiler)
+
+    @property
     def target(self) -> float:
         return self.task.rules.target if self.settings.target is None else self.settings.target
 
@@ -72,6 +78,11 @@ class Plan:
     def training_items(self) -> int:
         """How many `prepare` is to be given."""
         return int(self.config.get("training_items", TRAINING_ITEMS))
+
+    def has_control_run(self, official_data: bool) -> bool:
+        """One is made for a set that is large enough to rank. The ceiling fits no other data."""
+        can = self.audited and self.entry.trains and bool(self.task.rules.audit.thin)
+        return can and official_data and self.settings.runs >= figures.SMALLEST_SET
 
     def need(self, weights: trained.Weights) -> trained.Need:
         dataset = datasets.prepared(self.task)
@@ -88,11 +99,16 @@ class Plan:
             assets=assets.declared(values, self.task),
         )
 
+    def afresh(self, time_limit: float) -> "Plan":
+        """The same entry and config, trained from the start and unwatched."""
+        changes = {"watch": False, "checkpoint": None, "resume": None, "time_limit": time_limit}
+        return replace(self, settings=self.settings.model_copy(update=changes), earlier=None)
+
     def draft(self) -> Result:
         """A result as far as it is known now. What is yet to be downloaded will be official."""
         entry, settings = self.entry, self.settings
         dataset = datasets.prepared(self.task)
-        usual = config.defaults()["limits"]
+        limits = settings.limits.model_dump() | ranking.limits_of(self.task)
         system = description.describe(self.cards)
         system.runtime, system.runtime_version = self.runtime.name, self.runtime.version
         system.instance, system.price = self.overrides.instance, self.price
@@ -111,6 +127,7 @@ class Plan:
             run_id=new_id(),
             started=now(),
             harness_version=version("dawnbench"),
+            rules=results.RULES,
             status="interrupted",
             ranked=False,
             unranked_because=[],
@@ -121,11 +138,8 @@ class Plan:
                 profiled=settings.profiler is not None,
                 referee_seed=settings.seed is None,
                 time_limit=self.time_limit,
-                raised_limits=[
-                    name
-                    for name in ("setup_seconds", "load_seconds")
-                    if getattr(settings.limits, name) > usual[name]
-                ],
+                limits=limits,
+                raised_limits=ranking.raised_limits(limits, self.task),
                 rescored_from=earlier_id if settings.checkpoint else None,
                 resumed_from=earlier_id if settings.resume else resumed_before,
             ),
@@ -145,6 +159,7 @@ class Plan:
                 target=self.target,
                 official_data=dataset.official if dataset else True,
             ),
+            audit=Audit(left_out=ranking.left_out(self.task)) if self.audited else None,
             system=system,
         )
 

@@ -10,7 +10,7 @@ from dawnbench.plan import Plan
 from dawnbench.results import Asset
 
 # What a run that is started for its checkpoint has in common with the run that needs it.
-INHERITED = ("runtime", "device", "gpus", "output", "limits", "time_limit", "smoke_first")
+INHERITED = ("runtime", "device", "gpus", "output", "limits", "time_limit", "smoke_first", "audit")
 
 
 class NoCheckpoint(EntryError):

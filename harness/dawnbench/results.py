@@ -14,10 +14,17 @@ from dawnbench.files import read_json, write_text
 
 PREDICTIONS = "predictions.json"
 ROUND_TRIPS = "inference.json"
+EVIDENCE = "audit.json"
+ANSWERS = (PREDICTIONS, ROUND_TRIPS, EVIDENCE)
+"""The files beside result.json that are published with it."""
+RULES = 2
+"""The version of the rules. The first had no audit."""
 # How the reason begins in `unranked_because` when a run was given a target of its own.
 OTHER_TARGET = "the target is not the task's"
 
 Status = Literal["reached", "missed", "failed", "interrupted"]
+WarmedOn = Literal["the control run", "made-up data", "itself", "nothing"]
+Count = Annotated[int, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0)]
 # One component of a path on any system: never `..`, a separator or an option.
@@ -88,7 +95,12 @@ class Conditions(Record):
     profiled: bool = False
     referee_seed: bool = False
     time_limit: Amount | None = None
+    limits: dict[str, Amount | None] = {}
+    """All of the settings' `limits`, and the task's batch size and caps on checkpoints."""
     raised_limits: list[str] = []
+    """Those that are above what the rules allow."""
+    shared: str | None = None
+    """The cores and GPUs that other runs had at the same time, in words."""
     rescored_from: str | None = None
     """The run whose checkpoints and training times these are."""
     resumed_from: str | None = None
@@ -108,6 +120,9 @@ class Point(Record):
 
 class Training(Record):
     seconds_to_target: Amount | None = None
+    """The counting checkpoint's time, and `added_seconds`."""
+    added_seconds: Amount | None = None
+    """What the confirmation took beyond its floor and a tenth of the checkpoint's time."""
     setup_seconds: Amount | None = None
     wall_seconds: Amount | None = None
     """The clock when training ended, which may be after the target was met."""
@@ -163,6 +178,60 @@ class Inference(Record):
     load_seconds: Amount | None = None
 
 
+class Confirmation(Record):
+    """One checkpoint, loaded by a fresh process and asked for the validation split in batches."""
+
+    index: Count
+    """In `training.curve`."""
+    quality: Fraction
+    warmed_on: WarmedOn
+    """Where the checkpoint that the process loaded first came from."""
+    load_seconds: Amount
+    answer_seconds: Amount
+    floor_seconds: Amount
+    """What an empty predictor takes."""
+
+
+class Paired(Record):
+    """The quality of two answers to each of some items."""
+
+    items: Count
+    before: Fraction
+    after: Fraction
+    unequal: Count
+    """The items whose two answers are not equally good."""
+
+
+class Altered(Paired):
+    slower: Count
+    """The items whose altered twin took over a tenth longer."""
+    faster: Count
+    """The items that took over a tenth longer than their twin."""
+
+
+class Control(Record):
+    """The run on a hundredth of the training items that came before a set."""
+
+    seed: int
+    distinct_items: Count
+    ceiling: Fraction
+    quality: Fraction | None = None
+    """Of its best checkpoint."""
+    error: str | None = None
+
+
+class Audit(Record):
+    confirmations: list[Confirmation] = []
+    """All but the last missed the target."""
+    served: Paired | None = None
+    """In the confirmation's batches, and then as single items."""
+    altered: Altered | None = None
+    """Single items as they are, and slightly changed."""
+    control: Control | None = None
+    left_out: list[Literal["altered items", "control run"]] = []
+    """The checks for which the task has no hook."""
+
+
 class Gpu(Record):
     name: str
     memory_bytes: int | None = None
@@ -170,7 +239,7 @@ class Gpu(Record):
 
 
 class Price(Record):
-    """An on-demand price. Cost ranks only with a source and a date."""
+    """An on-demand price. Costs rank only at the price in conf/instance."""
 
     usd_per_hour: Amount
     source: str | None = None
@@ -190,6 +259,11 @@ class Usage(Record):
 class System(Record):
     cpu: str | None = None
     cores: int | None = None
+    """Those that the run could use."""
+    vcpus: int | None = None
+    """All that the machine has."""
+    cpu_quota: Amount | None = None
+    """The cores' worth of time to which a cgroup held the harness."""
     memory_bytes: int | None = None
     os: str | None = None
     gpus: list[Gpu] = []
@@ -221,19 +295,31 @@ class SelfReport(Record):
     """All else that the submission held, so that exporting it loses nothing."""
 
 
+class Member(Record):
+    run_id: FolderName
+    seed: int
+
+
 class Result(Record):
     """One run of one entry."""
 
     schema_: Literal[1] = Field(1, alias="schema")
     run_id: FolderName
     set_id: FolderName | None = None
+    set_runs: list[Member] = []
+    """All the runs that were planned for its set."""
     started: AwareDatetime
     harness_version: str | None = None
+    rules: int = 1
+    """The version of the rules. A result of version 1 was made before the audit."""
     status: Status
     """`interrupted` until the run ends, so that a run that was killed says so."""
     error: str | None = None
     ranked: bool
+    """The run kept to its rules, so a set of such runs can rank. Alone it is provisional."""
     unranked_because: list[str]
+    standing: Literal["provisional", "unranked"] | None = None
+    """Of this run by itself, when it was made."""
     conditions: Conditions = Field(default_factory=Conditions)
     entry: Entry
     task: Task
@@ -241,6 +327,7 @@ class Result(Record):
     preparation: Preparation | None = None
     repackaging: Repackaging | None = None
     inference: Inference | None = None
+    audit: Audit | None = None
     system: System = Field(default_factory=System)
     self_reported: SelfReport | None = None
 
@@ -265,9 +352,12 @@ class RoundTrips(Record):
     first: list[bool] | None
 
 
-class Member(Record):
-    run_id: FolderName
-    seed: int
+class Evidence(Record):
+    """The answers behind a result's `audit`. Lists are in the order of the sorted ids."""
+
+    confirmed: list[Any] | None = None
+    altered: RoundTrips | None = None
+    control: list[Any] | None = None
 
 
 class Figures(Record):
@@ -290,6 +380,9 @@ class RunSet(Record):
     """Fixed before the first run, so that none can be dropped."""
     status: Literal["valid", "provisional", "void", "interrupted"]
     figures: Figures = Field(default_factory=Figures)
+    ranked: bool | None = None
+    """Null in a set that was made before the audit."""
+    unranked_because: list[str] = []
 
 
 R = TypeVar("R", Result, RunSet)

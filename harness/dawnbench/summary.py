@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench import console, figures, provisions, ranking
+from dawnbench import console, figures, notes, provisions, ranking
 from dawnbench.data import datasets
 from dawnbench.plan import Plan
+from dawnbench.referee.audit import judging
 from dawnbench.referee.run import Run
-from dawnbench.results import Figures, Price, Result, RunSet
+from dawnbench.results import Control, Figures, Result, RunSet
 
+_PROVISIONAL = f"provisional: only a set of {figures.SMALLEST_SET} or more ranks, such as runs=5"
 _STYLES = {"reached": "bold green", "valid": "bold green", "missed": "bold yellow"}
 
 
-def announce(plan: Plan, draft: Result) -> None:
+def announce(plan: Plan, draft: Result, ranks: bool = True) -> None:
+    """`ranks=False` is for a run that leaves no result."""
     rules, system = plan.task.rules, draft.system
     runtime = f"{plan.runtime.name} {plan.runtime.version or ''}".strip()
     if plan.why_local:
@@ -47,9 +50,14 @@ def announce(plan: Plan, draft: Result) -> None:
         runtime=runtime,
         device=f"{plan.device} ({device})",
         downloads=", ".join(needed) or "none",
-        price=_price(plan.price),
-        ranked=f"no: {'; '.join(reasons)}" if reasons else "yes",
     )
+    if not ranks:
+        return
+    if plan.has_control_run(draft.task.official_data):
+        _rows(audit="a control run comes first, and takes as long as one more run")
+    can_rank = plan.settings.runs >= figures.SMALLEST_SET
+    hope = "if the set is valid and passes the audit" if can_rank else _PROVISIONAL
+    _rows(price=_price(draft), ranked=_refusal(reasons) or hope)
 
 
 def fault(run: Run) -> None:
@@ -86,10 +94,13 @@ def close(run: Run) -> None:
     if prepared := result.preparation:
         when = "in an earlier run" if prepared.cached else "off the clock"
         rows["prepared"] = f"{prepared.size_bytes / 1e6:.1f} MB in {prepared.seconds:.1f} s, {when}"
-    if others := result.system.other_gpu_processes:
-        rows["warning"] = f"the GPU was shared, with up to {others} other processes"
+    if noted := notes.of([result]):
+        rows["notes"] = "; ".join(noted)
     if not result.error:
-        rows["ranked"] = "yes" if result.ranked else f"no: {'; '.join(result.unranked_because)}"
+        if result.audit:
+            rows["audit"] = "failed" if any(judging.findings(result.audit)) else "passed"
+        alone = "provisional until its set is complete" if result.set_id else _PROVISIONAL
+        rows["ranked"] = _refusal(result.unranked_because) or alone
     _rows(**rows, result=_shown(run.folder / "result.json"))
     if result.error and result.training and result.training.curve:
         entry = run.plan.entry
@@ -109,16 +120,35 @@ def close_set(run_set: RunSet, done: Sequence[Result], path: Path) -> None:
         f"{run_set.entry}: the set is {run_set.status}, {reached} of {len(run_set.runs)} reached"
     )
     console.say(title, _STYLES.get(run_set.status, "bold"))
-    _rows(**_figures(run_set.figures, done[0]), set=_shown(path))
+    rows = _figures(run_set.figures, done[0])
+    if noted := notes.of(done):
+        rows["notes"] = "; ".join(noted)
+    small = run_set.status == "provisional" and all(result.ranked for result in done)
+    rows["ranked"] = _PROVISIONAL if small else _refusal(run_set.unranked_because) or "yes"
+    _rows(**rows, set=_shown(path))
+
+
+def close_control(control: Control, logs: Path | None = None) -> None:
+    if finding := judging.of_control(control):
+        console.say(f"The entry fails the audit: {finding}.", "bold red")
+    else:
+        console.say(f"The control run passes: {notes.control(control)}.", "green")
+    if logs:
+        _rows(logs=_shown(logs))
+
+
+def _refusal(reasons: Sequence[str]) -> str | None:
+    return f"no: {'; '.join(reasons)}" if reasons else None
 
 
 def _figures(counted: Figures, result: Result) -> dict[str, str]:
+    own = " at your own price" if ranking.cost_unranked_because(result) else ""
     no_cost = "none" if result.system.price else "unknown (no price)"
     return {
         "time to target": _amount("{:,.3f} s", counted.train_seconds, "none"),
-        "cost to target": _amount("${:.4g}", counted.train_cost_usd, no_cost),
+        "cost to target": _amount("${:.4g}" + own, counted.train_cost_usd, no_cost),
         "latency": _amount("{:.4g} ms", counted.latency_ms, "none"),
-        "cost of 10,000": _amount("${:.4g}", counted.cost_usd_per_10k, no_cost),
+        "cost of 10,000": _amount("${:.4g}" + own, counted.cost_usd_per_10k, no_cost),
     }
 
 
@@ -126,12 +156,12 @@ def _amount(form: str, value: float | None, otherwise: str) -> str:
     return otherwise if value is None else form.format(value)
 
 
-def _price(price: Price | None) -> str:
-    if price is None:
+def _price(draft: Result) -> str:
+    if (price := draft.system.price) is None:
         return "unknown; give instance= or price_per_hour= for the costs"
-    if price.source and price.as_of:
-        return f"${price.usd_per_hour:g} an hour, as of {price.as_of}"
-    return f"${price.usd_per_hour:g} an hour; costs rank only with price_source= and price_date="
+    if reason := ranking.cost_unranked_because(draft):
+        return f"${price.usd_per_hour:g} an hour; the costs will not rank, as {reason}"
+    return f"${price.usd_per_hour:g} an hour, as of {price.as_of}"
 
 
 def _shown(path: Path) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from dawnbench import figures
 from dawnbench.console import printable
+from dawnbench.exchange import standing
 from dawnbench.results import Figures, Result
 
 # Without it, Excel reads the file in the machine's legacy code page.
@@ -24,6 +25,7 @@ def files(rows: Sequence[dict[str, Any]]) -> dict[Path, str]:
 
 def row(result: Result) -> dict[str, Any]:
     price, stated = result.system.price, result.self_reported
+    stands = standing.of(result)
     values = {
         "task": result.task.name,
         "entry": result.entry.name,
@@ -31,7 +33,7 @@ def row(result: Result) -> dict[str, Any]:
         "set_id": result.set_id,
         "started": result.started.isoformat(),
         "status": result.status,
-        "ranked": result.ranked,
+        "ranked": stands["ranked"],
         "self_reported": stated is not None,
         **(Figures() if result.conditions.smoke else figures.of_run(result)).model_dump(),
         "setup_seconds": result.training.setup_seconds if result.training else None,
@@ -43,7 +45,9 @@ def row(result: Result) -> dict[str, Any]:
         "usd_per_hour": price.usd_per_hour if price else None,
         "seed": result.entry.seed,
         "author": stated.author if stated else None,
-        "unranked_because": "; ".join(result.unranked_because),
+        "unranked_because": "; ".join(stands["unranked_because"]),
+        "standing": stands["standing"],
+        "notes": "; ".join(stands["notes"]),
     }
     return {key: as_text(v) if isinstance(v, str) else v for key, v in values.items()}
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench import figures
-from dawnbench.exchange import names, units
+from dawnbench.exchange import names, standing, units
 from dawnbench.exchange.boards import BOARDS, KINDS, Board, Kind
 from dawnbench.exchange.report import Skip
 from dawnbench.exchange.submission import Remainder
-from dawnbench.results import Inference, Result, Training
+from dawnbench.results import Inference, Result
 
 NO_AUTHOR = "anonymous"
 NO_EMAIL = "anonymous@example.invalid"
@@ -37,7 +37,7 @@ def files(result: Result, kind: Kind, author: str, email: str) -> dict[Path, str
     fields = _fields(result, kept, author, email)
     contents = {}
     if kind == "train" and result.training:
-        contents[".tsv"] = _tsv(result.training, board, kept.columns)
+        contents[".tsv"] = _tsv(result, board, kept.columns)
     elif result.inference:
         fields |= _inference_fields(result.inference, board)
     contents[".json"] = json.dumps(fields, indent=4) + "\n"
@@ -70,17 +70,16 @@ def _provenance(result: Result) -> dict[str, Any]:
     wanted: dict[str, Any] = {
         "run_id": True,
         "harness_version": True,
-        "ranked": True,
-        "unranked_because": True,
         "entry": {"source_hash", "git_commit", "config", "seed"},
-        "training": {"setup_seconds", "seconds_to_target"},
+        "training": {"setup_seconds", "seconds_to_target", "added_seconds"},
         "system": {"price"},
     }
-    return result.model_dump(mode="json", include=wanted)
+    return result.model_dump(mode="json", include=wanted) | standing.of(result)
 
 
-def _tsv(training: Training, board: Board, unscored: dict[str, list[float]]) -> str:
-    curve = training.curve
+def _tsv(result: Result, board: Board, unscored: dict[str, list[float]]) -> str:
+    assert result.training
+    curve = figures.audited_curve(result)
     if figures.first_at_target(curve, board.target) is None:
         raise Skip(f"its training never reached DAWNBench's {board.metric} of {board.target}")
     if not unscored and all("top1" in p.other_scores for p in curve if p.quality is not None):
@@ -89,7 +88,7 @@ def _tsv(training: Training, board: Board, unscored: dict[str, list[float]]) -> 
     for name in board.unscored:
         if len(unscored.get(name, ())) != len(curve):
             raise Skip(f"DAWNBench wants {name} for each checkpoint, and its training has none")
-    setup = training.setup_seconds or 0
+    setup = result.training.setup_seconds or 0
     rows = [
         (
             point.epoch,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench import figures
-from dawnbench.exchange import names
+from dawnbench.exchange import names, standing
 from dawnbench.exchange.report import Skip
 from dawnbench.results import Result
 
@@ -17,8 +17,8 @@ def files(result: Result, author: str | None) -> dict[Path, str]:
     training = result.training
     if training is None or not training.curve:
         raise Skip("it has no training checkpoint, and the log is one of training")
-    first = figures.first_at_target(training.curve, result.task.target)
-    curve = training.curve if first is None else training.curve[: first + 1]
+    first = figures.counting(result)
+    curve = figures.audited_curve(result)[: None if first is None else first + 1]
     reached = figures.of_run(result).train_seconds is not None
     end = curve[-1].seconds if reached else max(curve[-1].seconds, training.wall_seconds or 0)
     began = round(result.started.timestamp() * 1000)
@@ -31,12 +31,11 @@ def files(result: Result, author: str | None) -> dict[Path, str]:
         "submission_entry": result.entry.name,
         "seed": result.entry.seed,
     }
-    standing = result.model_dump(include={"run_id", "ranked", "unranked_because"})
     lines = [_line(began, POINT, key, value) for key, value in facts.items() if value is not None]
     lines += [
         _line(began, START, "init_start"),
         _line(clock, END, "init_stop"),
-        _line(clock, START, "run_start", **standing),
+        _line(clock, START, "run_start", run_id=result.run_id, **standing.of(result)),
     ]
     for point in curve:
         if point.quality is not None:

@@ -16,6 +16,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from dawnbench import console
+from dawnbench.machine import description
+from dawnbench.machine.gpus import Card
 
 # Not in the cache, which differs between users, nor in TMPDIR, which Slurm may set for each job.
 FOLDER = Path("/tmp/dawnbench-claims")
@@ -28,6 +30,11 @@ class Claim(BaseModel, frozen=True):
     cores: frozenset[int]
     gpus: frozenset[str] = frozenset()
     """By UUID, since two jobs may each know a different card as the first."""
+
+
+def of(cards: Iterable[Card]) -> Claim:
+    """This process's cores, and these GPUs."""
+    return Claim(cores=description.own_cores(), gpus=frozenset(card.uuid for card in cards))
 
 
 @dataclass

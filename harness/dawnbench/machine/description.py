@@ -2,6 +2,7 @@
 
 import platform
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,8 @@ def describe(used: list[gpus.Card]) -> System:
     return System(
         cpu=_cpu(),
         cores=cores(),
+        vcpus=len(all_cores()),
+        cpu_quota=cpu_quota(),
         memory_bytes=psutil.virtual_memory().total,
         os=f"{platform.system()} {platform.release().partition('-')[0]} {platform.machine()}",
         gpus=[Gpu(name=c.name, memory_bytes=c.memory_bytes, used=c in used) for c in cards],
@@ -34,6 +37,24 @@ def own_cores() -> frozenset[int]:
 
 def all_cores() -> frozenset[int]:
     return frozenset(range(psutil.cpu_count() or 1))
+
+
+def cpu_quota(root: Path = Path("/")) -> float | None:
+    """In cores, the tightest quota of this process's cgroup and those above it."""
+    quotas = []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text(encoding="utf-8").splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers and "cpu" not in controllers.split(","):
+                continue
+            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+            own = Path(name.lstrip("/"))
+            for group in (own, *own.parents):
+                folder = root / "sys/fs/cgroup" / controllers / group
+                with suppress(OSError, ValueError):  # no quota is "max" in version 2, and -1 in 1
+                    quota, period = " ".join((folder / f).read_text() for f in files).split()
+                    quotas.append(int(quota) / int(period))
+    return min((quota for quota in quotas if quota > 0), default=None)
 
 
 def _cpu() -> str:

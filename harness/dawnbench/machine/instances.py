@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from pydantic import BaseModel, ValidationError
 
 from dawnbench import config
 from dawnbench.config import Settings
 from dawnbench.errors import UserError, explain
-from dawnbench.results import Gpu, Price
+from dawnbench.results import Gpu, Price, System
+
+# The kernel and the hypervisor keep some of an instance's memory.
+LEAST_MEMORY, MOST_MEMORY = 0.85, 1.02
 
 
 class Instance(BaseModel, extra="forbid", frozen=True):
@@ -16,9 +20,13 @@ class Instance(BaseModel, extra="forbid", frozen=True):
 
     gpu: str | None
     gpu_count: int
+    vcpus: int | None = None
+    memory_gib: float | None = None
+    cpu_maker: str | None = None
     price: Price
 
 
+@cache
 def find(name: str) -> Instance:
     try:
         return Instance.model_validate(config.option("instance", name))
@@ -37,6 +45,31 @@ def price(instance: str | None, settings: Settings) -> Price | None:
         usd_per_hour=settings.price_per_hour,
         source=settings.price_source,
         as_of=settings.price_date,
+    )
+
+
+def why_own_price(system: System) -> str | None:
+    """Why a machine's price is only its submitter's word, if it is."""
+    if not (name := system.instance):
+        return "it names no instance"
+    try:
+        instance = find(name)
+    except UserError:
+        return f"conf/instance has no {name}"
+    if system.price != instance.price:
+        return f"conf/instance has another for {name}"
+    if not (instance.vcpus and instance.memory_gib and instance.cpu_maker):
+        return f"conf/instance/{name}.yaml lacks vcpus, memory_gib or cpu_maker"
+    vcpus, gib = system.vcpus or system.cores, (system.memory_bytes or 0) / 2**30
+    if (
+        vcpus == instance.vcpus
+        and LEAST_MEMORY <= gib / instance.memory_gib <= MOST_MEMORY
+        and instance.cpu_maker.lower() in (system.cpu or "").lower()
+    ):
+        return mismatch(name, system.gpus)
+    return (
+        f"{name} has {instance.vcpus} {instance.cpu_maker} vCPUs and {instance.memory_gib:g} GiB, "
+        f"but the machine has {vcpus} of {system.cpu} and {gib:.0f} GiB"
     )
 
 

@@ -14,8 +14,8 @@ from dawnbench.errors import EntryError, UserError
 from dawnbench.files import DISK_FULL, digest
 from dawnbench.referee import checkpoints, inference, preparation, scoring, training
 from dawnbench.referee import run as runs
+from dawnbench.referee.audit import confirmation
 from dawnbench.referee.run import Run
-from dawnbench.runtimes import scratch
 
 SMOKE_PASS_SECONDS = 30
 SCORING_AFTER_CTRL_C_SECONDS = 10
@@ -45,13 +45,12 @@ def _reaches_the_target(run: Run) -> bool:
     if not run.plan.entry.trains:
         inference.measure(run, preparation.obtain(run) if run.plan.entry.prepares else None)
         return bool(run.result.inference and run.result.inference.meets_target)
-    _train_and_score(run)
+    train_and_score(run)
     if not run.curve:
         raise UserError("profiler.stop=true ended training before its first checkpoint.")
+    confirmation.confirm(run)
     served = len(run.curve) - 1 if run.counting is None else run.counting
-    if not run.checkpoint(served).exists():
-        raise UserError(f"Checkpoint {served + 1} would count now, but was not kept.")
-    inference.measure(run, run.checkpoint(served))
+    inference.measure(run, run.kept_checkpoint(served))
     return run.counting is not None
 
 
@@ -82,7 +81,7 @@ def _may_count(run: Run, point: results.Point) -> bool:
     return point.quality is None or point.quality >= run.plan.target
 
 
-def _train_and_score(run: Run) -> None:
+def train_and_score(run: Run) -> None:
     if run.plan.settings.checkpoint:
         _take_earlier_checkpoints(run, run.plan.settings.checkpoint)
         scoring.score(run)
@@ -100,9 +99,10 @@ def _train_and_score(run: Run) -> None:
         _score_what_was_finished(run)
         raise
     except KeyboardInterrupt:
-        console.say("Interrupted. Scoring the finished checkpoints; Ctrl-C again skips that.")
-        with interrupts.after(SCORING_AFTER_CTRL_C_SECONDS):
-            _score_what_was_finished(run)
+        if not run.purpose:
+            console.say("Interrupted. Scoring the finished checkpoints; Ctrl-C again skips that.")
+            with interrupts.after(SCORING_AFTER_CTRL_C_SECONDS):
+                _score_what_was_finished(run)
         raise
     scoring.score(run)
 
@@ -130,10 +130,8 @@ def _smoke_pass(run: Run) -> None:
     passed = paths.cache("smoke-passes") / digest(*version)[:32]
     if not settings.smoke_first or settings.smoke or settings.debug or passed.exists():
         return
-    with scratch.new() as folder:
-        smoke_plan = plan.as_smoke(min(plan.time_limit, SMOKE_PASS_SECONDS))
-        smoke = runs.create(smoke_plan, run.environment, folder, run.result.model_copy(deep=True))
-        smoke.rehearsal = run
+    smoke_plan = plan.as_smoke(min(plan.time_limit, SMOKE_PASS_SECONDS))
+    with runs.aside("Smoke pass", smoke_plan, run.environment, run.result, run.logs) as smoke:
         enough = threading.Event()
         try:
             try:

@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from dawnbench import console, figures
-from dawnbench.data import datasets
 from dawnbench.referee import serving
+from dawnbench.referee.audit import evidence, twins
+from dawnbench.referee.audit.twins import Request
 from dawnbench.referee.run import Run
 from dawnbench.referee.serving import Server
-from dawnbench.results import ROUND_TRIPS, Inference, RoundTrips
+from dawnbench.results import EVIDENCE, ROUND_TRIPS, Inference, RoundTrips
 from dawnbench.tasks import Validation
 
 FLOOR_TRIPS = 1000
@@ -21,38 +21,45 @@ PRESENTED_AHEAD = 100
 
 
 def measure(run: Run, checkpoint: Path | None) -> None:
-    task, validation = run.plan.task, run.dataset.validation
-    made_up = datasets.smoke(task).validation
+    task, validation, audit = run.plan.task, run.dataset.validation, run.result.audit
     order = serving.shuffled(len(validation.ids))
-    predictions, nanoseconds = [], []
+    chosen = twins.sample(validation, order) if audit and task.rules.audit.alter else set()
+    trips = RoundTrips(
+        ids=[], predictions=[], nanoseconds=[], first=validation.first_of_passage(order)
+    )
+    altered = RoundTrips(ids=[], predictions=[], nanoseconds=[], first=None)
     with (
         console.activity(
             "Timing inference", len(order), live=not run.plan.settings.debug
         ) as activity,
         serving.server(run, "inference") as server,
     ):
-        samples = list(_singly(server, made_up, range(len(made_up.ids))))
+        made_up = _singly(server, run.made_up, range(len(run.made_up.ids)), set())
+        samples = [request.batch for request in made_up]
         server.round_trip(samples[0])  # the first one pays for imports
         floor = [server.round_trip(samples[0])[1] for _ in range(FLOOR_TRIPS)]
         server.session.doing = "loading for inference"
         load_seconds = server.load(checkpoint)
         server.session.doing = "answering single items"
         _warm_up(server, samples)
-        for done, item in enumerate(_singly(server, validation, order)):
-            (prediction,), taken = server.ask(item)
-            predictions.append(prediction)
-            nanoseconds.append(taken)
-            activity.update(done)
+        for request in _singly(server, validation, order, chosen):
+            (prediction,), taken = server.ask(request.batch)
+            kept = altered if request.is_twin else trips
+            kept.ids.append(validation.ids[request.position])
+            kept.predictions.append(prediction)
+            kept.nanoseconds.append(taken)
+            activity.update(len(trips.ids))
 
-    trips = RoundTrips(
-        ids=[validation.ids[index] for index in order],
-        predictions=predictions,
-        nanoseconds=nanoseconds,
-        first=validation.first_of_passage(order),
-    )
     run.store(ROUND_TRIPS, trips.model_dump())
+    if audit:
+        if run.evidence.confirmed and figures.confirmation(run.result):
+            audit.served = evidence.served(task, validation, run.evidence.confirmed, trips)
+        if chosen:
+            run.evidence.altered = altered
+            audit.altered = evidence.altered(task, validation, trips, altered)
+        run.store(EVIDENCE, run.evidence.model_dump())
 
-    quality = task.quality(predictions, [validation.truths[index] for index in order])
+    quality = task.quality(trips.predictions, [validation.truths[index] for index in order])
     latency = figures.latency(trips.nanoseconds, trips.first)
     run.result.inference = Inference(
         quality=quality,
@@ -65,11 +72,15 @@ def measure(run: Run, checkpoint: Path | None) -> None:
     )
 
 
-def _singly(server: Server, validation: Validation, order: Sequence[int]) -> Iterator[Any]:
+def _singly(
+    server: Server, validation: Validation, order: Sequence[int], chosen: set[int]
+) -> Iterator[Request]:
     """Batches of one. Many are decoded at a time, so that the entry does not idle after each."""
     for start in range(0, len(order), PRESENTED_AHEAD):
-        items = server.present(validation.batch(order[start : start + PRESENTED_AHEAD]))
-        yield from (items[index : index + 1] for index in range(len(items)))
+        positions = order[start : start + PRESENTED_AHEAD]
+        items = server.present(validation.batch(positions))
+        originals = [Request(position, items[n : n + 1]) for n, position in enumerate(positions)]
+        yield from twins.mixed_in(server.session.run.plan.task, originals, chosen)
 
 
 def _warm_up(server: Server, samples: list[object]) -> None:

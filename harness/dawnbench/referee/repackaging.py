@@ -71,11 +71,12 @@ class Installed:
         with locked(home):
             if not (cached := home.exists()):
                 with new_folder(home) as draft:
-                    facts = self._convert(split, Mount("out", draft / "out", writable=True))
+                    facts = self.convert(split, draft / "out")
                     write_text(draft / "facts.json", facts.model_dump_json())
         return home / "out", Repackaging(**read_json(home / "facts.json") | {"cached": cached})
 
-    def _convert(self, split: Path, out: Mount) -> Repackaging:
+    def convert(self, split: Path, folder: Path) -> Repackaging:
+        out = Mount("out", folder, writable=True)
         out.path.mkdir()
         name = str(self.loader.description.format)
         with (
@@ -100,6 +101,9 @@ def for_run(run: Run) -> Path | None:
         return None
     environment = plan.runtime.build(loader.entry, plan.flavour)
     installed = Installed(loader, environment, plan.settings, run.log_path("repackaging.log"))
+    if run.other_split:  # it is used once, so the cache is no place for it
+        installed.convert(run.other_split, run.folder / "repackaged")
+        return run.folder / "repackaged"
     # Copies with one fingerprint may order their files differently, and ids follow that order.
     identity = f"{plan.task.name} {run.dataset.folder.name} {run.dataset.fingerprint}"
     folder, run.result.repackaging = installed.repackaged(run.dataset.train, identity)

@@ -2,18 +2,24 @@
 
 import json
 import re
+import secrets
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from dawnbench import earlier, entries, figures, paths, provisions, ranking
 from dawnbench.data import assets, datasets
 from dawnbench.data.datasets import Dataset
+from dawnbench.errors import UserError
 from dawnbench.files import write_text
 from dawnbench.plan import Plan
-from dawnbench.results import Point, Result, Training, checkpoint_folder
-from dawnbench.runtimes import Environment
+from dawnbench.results import PREDICTIONS, Evidence, Point, Result, Training, checkpoint_folder
+from dawnbench.runtimes import Environment, scratch
+from dawnbench.tasks import Validation
 
 
 @dataclass
@@ -24,8 +30,18 @@ class Run:
     assets: dict[str, assets.Held]
     folder: Path
     result: Result
-    rehearsal: "Run | None" = None
-    """For a smoke pass, the run that it comes before."""
+    logs: Path
+    purpose: str | None = None
+    """Of a run that is made aside and leaves no result, such as "Smoke pass"."""
+    quiet: bool = False
+    other_split: Path | None = None
+    """What it trains on in place of the data's training split."""
+    control_checkpoint: Path | None = None
+    answers: dict[int, list[Any]] = field(default_factory=dict)
+    """The predictions of the scored checkpoints that can still matter, by index."""
+    evidence: Evidence = field(default_factory=Evidence)
+    secret: str = field(default_factory=secrets.token_hex)
+    """Seeds the order of the batches, which the entry must not know."""
     log_tail: tuple[str, ...] = ()
     """The last lines of the process that failed."""
     _saving: threading.Lock = field(default_factory=threading.Lock)
@@ -50,31 +66,50 @@ class Run:
 
     @property
     def counting(self) -> int | None:
-        """The index of the checkpoint that met the target first."""
-        return figures.first_at_target(self.curve, self.plan.target)
+        """The index of the checkpoint whose time counts, as far as is known."""
+        return figures.counting(self.result)
+
+    @property
+    def best(self) -> int | None:
+        return max(self.answers, key=lambda index: self.curve[index].quality or 0, default=None)
+
+    @cached_property
+    def made_up(self) -> Validation:
+        """Items to warm up on."""
+        return datasets.smoke(self.plan.task).validation
 
     def checkpoint(self, index: int) -> Path:
         return checkpoint_folder(self.folder, index)
 
+    def kept_checkpoint(self, index: int) -> Path:
+        if not self.checkpoint(index).exists():
+            raise UserError(f"Checkpoint {index + 1} would count now, but was not kept.")
+        return self.checkpoint(index)
+
     def log_path(self, name: str) -> Path:
-        if self.rehearsal:
-            return self.rehearsal.log_path(f"smoke-{name}")
-        return self.folder / "logs" / name
+        return self.logs / (f"{self.purpose.split()[0].lower()}-{name}" if self.purpose else name)
+
+    def store_predictions(self) -> None:
+        """Those of the counting checkpoint, or else of the last scored."""
+        index = max(self.answers, default=None) if self.counting is None else self.counting
+        if index in self.answers:
+            ids = self.dataset.validation.ids
+            self.store(PREDICTIONS, dict(zip(ids, self.answers[index], strict=True)))
 
     def store(self, name: str, content: Any) -> None:
         write_text(self.folder / name, json.dumps(content))
 
     def save(self) -> None:
-        """Derive the training figures from the curve, and rewrite result.json."""
+        """Derive the training figures and the standing, and rewrite result.json."""
+        result, plan = self.result, self.plan
         with self._saving:
-            if (training := self.result.training) and (index := self.counting) is not None:
-                point = training.curve[index]
-                training.seconds_to_target, training.energy_joules = (
-                    point.seconds,
-                    point.energy_joules,
-                )
-                training.cost_usd = figures.cost(point.seconds, self.result.system.price)
-            text = self.result.model_dump_json(indent=2)
+            if result.training:
+                for name, value in figures.derived(result).items():
+                    setattr(result.training, name, value)
+            result.unranked_because = ranking.unranked_because(result, plan.task, plan.entry.trains)
+            result.ranked = not result.unranked_because
+            result.standing = "provisional" if result.ranked else "unranked"
+            text = result.model_dump_json(indent=2)
             write_text(self.folder / "result.json", paths.without_home(text) + "\n")
 
 
@@ -93,15 +128,24 @@ def create(plan: Plan, environment: Environment, folder: Path, result: Result) -
     result.entry.assets = [asset.record for asset in held.values()]
     result.task.data_fingerprint, result.task.official_data = dataset.fingerprint, dataset.official
     result.task.prepare_seconds = dataset.prepare_seconds
-    result.unranked_because = ranking.unranked_because(result, plan.task, plan.entry.trains)
-    result.ranked = not result.unranked_because
     result.training = Training() if plan.entry.trains else None
-    run = Run(plan, environment, dataset, held, folder, result)
+    run = Run(plan, environment, dataset, held, folder, result, folder / "logs")
     (folder / "checkpoints").mkdir(parents=True)
     run.save()
     entries.write_tree(plan.entry.files, run.source)
     entries.write_tree(plan.entry.pins, folder / "pins")
     return run
+
+
+@contextmanager
+def aside(
+    purpose: str, plan: Plan, environment: Environment, like: Result, logs: Path
+) -> Iterator[Run]:
+    """A run that is not audited itself, and of which only the logs outlast the block."""
+    with scratch.new() as folder:
+        run = create(plan, environment, folder, like.model_copy(deep=True, update={"audit": None}))
+        run.purpose, run.logs, run.quiet = purpose, logs, True
+        yield run
 
 
 def without_paths(message: str) -> str:

@@ -13,7 +13,6 @@ from dawnbench.referee import serving
 from dawnbench.referee.conversation import Stopped
 from dawnbench.referee.run import Run
 from dawnbench.referee.serving import Server
-from dawnbench.results import PREDICTIONS
 
 
 def score(run: Run) -> None:
@@ -71,26 +70,41 @@ def _score(run: Run, server: Server, index: int) -> None:
     run.training.load_seconds = max(run.training.load_seconds or 0, seconds)
 
     server.session.doing = f"answering with checkpoint {index + 1}"
-    order = serving.shuffled(len(validation.ids))
-    predictions: list[Any] = [None] * len(order)
-    title = "Smoke pass: scoring" if run.rehearsal else f"Scoring checkpoint {index + 1}"
-    with console.activity(
-        title, len(order), live=not run.plan.settings.debug, quiet=True
-    ) as activity:
-        for done in range(0, len(order), task.rules.batch_size):
-            activity.update(done)
-            batch = order[done : done + task.rules.batch_size]
-            answers, _ = server.ask(server.present(validation.batch(batch)))
-            for position, answer in zip(batch, answers, strict=True):
-                predictions[position] = answer
-
+    predictions, _ = answer(
+        run, server, index, f"{run.purpose}: scoring" if run.purpose else "Scoring"
+    )
     point.other_scores = task.scores(predictions, validation.truths)
     point.quality = point.other_scores.pop(task.rules.metric)
-    if run.counting in (None, index):
-        run.store(PREDICTIONS, dict(zip(validation.ids, predictions, strict=True)))
+    run.answers[index] = predictions
+    for earlier in run.answers.keys() - {index, run.best}:
+        if (run.curve[earlier].quality or 0) < run.plan.target:
+            del run.answers[earlier]
+    run.store_predictions()
     run.save()
-    if not run.rehearsal:
+    if not run.quiet:
         console.say(
             f"  checkpoint {index + 1:<3} epoch {point.epoch:<6.4g} {point.seconds:9.3f} s  "
             f"{task.rules.metric} {point.quality:.4f}"
         )
+
+
+def answer(run: Run, server: Server, index: int, doing: str) -> tuple[list[Any], float]:
+    """The loaded checkpoint's predictions for the validation split, and the seconds they took.
+
+    One checkpoint always gets the same batches, so rounding does not change its answers.
+    """
+    validation, size = run.dataset.validation, run.plan.task.rules.batch_size
+    order = serving.shuffled(len(validation.ids), f"{run.secret} {index}")
+    predictions: list[Any] = [None] * len(order)
+    nanoseconds, live = 0, not run.plan.settings.debug
+    with console.activity(
+        f"{doing} checkpoint {index + 1}", len(order), live=live, quiet=True
+    ) as activity:
+        for done in range(0, len(order), size):
+            activity.update(done)
+            batch = order[done : done + size]
+            answers, taken = server.ask(server.present(validation.batch(batch)))
+            nanoseconds += taken
+            for position, prediction in zip(batch, answers, strict=True):
+                predictions[position] = prediction
+    return predictions, nanoseconds / 1e9

@@ -73,6 +73,6 @@ def server(run: Run, role: str, stop: threading.Event | None = None) -> Iterator
         yield Server(session)
 
 
-def shuffled(count: int) -> list[int]:
+def shuffled(count: int, secret: str | None = None) -> list[int]:
     """An order that the entry, which knows the run's seed, cannot know."""
-    return random.Random().sample(range(count), count)
+    return random.Random(secret).sample(range(count), count)

@@ -13,7 +13,7 @@ from dawnbench.runtimes import Mount
 
 class Session(Conversation):
     def __init__(self, run: Run, role: str, stop: threading.Event | None = None) -> None:
-        talks = role in ("training", "preparation") and not run.rehearsal
+        talks = role in ("training", "preparation") and not run.quiet
         log = run.log_path(f"{role}.log")
         super().__init__(
             run.environment, run.plan.settings, log, "lines" if talks else "nothing", stop

@@ -30,7 +30,7 @@ def train(
     stop: threading.Event | None = None,
 ) -> None:
     """Run the entry's `train` until it returns, the time limit passes or `stop` is set."""
-    data = {"data": Mount("data/train", run.dataset.train)}
+    data = {"data": Mount("data/train", run.other_split or run.dataset.train)}
     if repackaged := repackaging.for_run(run):
         data["repackaged"] = Mount("data/repackaged", repackaged)
     output = Mount("output", run.folder / "output", writable=True)
@@ -76,7 +76,7 @@ class _Clock:
 
     def referee(self) -> None:
         run, session = self._run, self._session
-        title = "Smoke pass: training" if run.rehearsal else "Training"
+        title = f"{run.purpose}: training" if run.purpose else "Training"
         with ExitStack() as stack:
             live = not run.plan.settings.debug
             self._activity = stack.enter_context(console.activity(title, live=live))

@@ -1,10 +1,11 @@
-"""One board for each task and figure, with its rows in order. No I/O."""
+"""One board for each task and figure, with its rows in order."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dawnbench import ranking
 from dawnbench.reports import wording
 from dawnbench.reports.listings import Listing, Standing
 
@@ -40,7 +41,7 @@ class Row:
     listing: Listing
     value: float
     standing: Standing
-    """The listing's, unless this is a cost at a price that nobody can check."""
+    """The listing's, unless this is a cost at the submitter's own price."""
     reasons: tuple[str, ...]
     rank: int | None = None
 
@@ -81,16 +82,10 @@ def row_of(listing: Listing, metric: Metric) -> Row | None:
     value = metric.of(listing)
     if value is None:
         return None
-    if metric.is_cost and listing.standing != "self-reported" and not _price_is_cited(listing):
-        return Row(
-            listing, value, "unranked", (*listing.reasons, "its price has no source and date")
-        )
+    is_refereed_cost = metric.is_cost and listing.standing != "self-reported"
+    if is_refereed_cost and (reason := ranking.cost_unranked_because(listing.result)):
+        return Row(listing, value, "unranked", (*listing.reasons, reason))
     return Row(listing, value, listing.standing, listing.reasons)
-
-
-def _price_is_cited(listing: Listing) -> bool:
-    prices = (run.result.system.price for run in listing.members or [listing])
-    return all(price and (price.source or "").strip() and price.as_of for price in prices)
 
 
 def _rows(listings: Sequence[Listing], metric: Metric) -> list[Row]:
@@ -112,6 +107,7 @@ def _as_json(row: Row) -> dict[str, Any]:
         "standing": row.standing,
         "unranked_because": row.reasons,
         "caveats": listing.caveats,
+        "notes": listing.notes,
         "target": result.task.target,
         "latency_ms": listing.figures.latency_ms,
         "hardware": listing.hardware,

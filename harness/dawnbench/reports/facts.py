@@ -5,9 +5,10 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from dawnbench import notes
 from dawnbench.reports import wording
 from dawnbench.reports.collect import Run
-from dawnbench.results import Inference, Preparation, Repackaging, Result, Training
+from dawnbench.results import Audit, Inference, Paired, Preparation, Repackaging, Result, Training
 
 T = TypeVar("T")
 _LONGEST_KEY = 200
@@ -25,6 +26,8 @@ def sections(result: Result, measured: bool) -> dict[str, dict[str, str]]:
         "Repackaging": _repackaging(result.repackaging) if result.repackaging else {},
         "Preparation": _preparation(result.preparation) if measured and result.preparation else {},
         "Inference": _inference(result.inference) if measured and result.inference else {},
+        "Audit": _audit(result.audit, measured) if result.audit else {},
+        "Limits": _limits(result),
         "System": _system(result) | (_usage(result) if measured else {}),
         "Entry": _entry(result) | ({"seed": result.entry.seed} if measured else {}),
         "Config": _flat(result.entry.config),
@@ -46,6 +49,7 @@ def _training(training: Training) -> dict[str, Any]:
     return {
         "best quality": _if_known(max(scored, default=None), wording.number),
         "checkpoints": len(training.curve),
+        "added for loading and answering": _if_known(training.added_seconds, wording.duration),
         "set-up, off the clock": _if_known(training.setup_seconds, wording.duration),
         "clock at the end": _if_known(training.wall_seconds, wording.duration),
         "energy to target": _if_known(training.energy_joules, "{:,.0f} J".format),
@@ -80,12 +84,38 @@ def _inference(inference: Inference) -> dict[str, Any]:
     }
 
 
+def _audit(audit: Audit, measured: bool) -> dict[str, Any]:
+    def change(pairs: Paired) -> str:
+        return f"{wording.number(pairs.before)} to {wording.number(pairs.after)}"
+
+    found = {"control run": _if_known(audit.control, notes.control)}
+    if not measured:
+        return found
+    for made in audit.confirmations:
+        took = wording.duration(made.load_seconds + made.answer_seconds)
+        found[f"checkpoint {made.index + 1}, again"] = (
+            f"{wording.number(made.quality)} in {took}, warmed on {made.warmed_on}"
+        )
+    found["batches to single items"] = _if_known(audit.served, change)
+    if altered := audit.altered:
+        found[f"{altered.items:,} items to altered"] = (
+            f"{change(altered)}; {altered.slower:,} slower, {altered.faster:,} faster"
+        )
+    return found
+
+
+def _limits(result: Result) -> dict[str, Any]:
+    limits = {"time_limit": result.conditions.time_limit} | result.conditions.limits
+    return {name: _if_known(value, wording.number) for name, value in limits.items()}
+
+
 def _system(result: Result) -> dict[str, Any]:
     system, price = result.system, result.system.price
     return {
         "hardware": result.hardware,
         "CPU": system.cpu,
         "cores": system.cores,
+        "CPU quota": _if_known(system.cpu_quota, "{:g} cores".format),
         "memory": _if_known(system.memory_bytes, wording.gibibytes),
         "driver": system.driver,
         "operating system": system.os,
@@ -120,6 +150,7 @@ def _entry(result: Result) -> dict[str, Any]:
         "base image": entry.base_image,
         "data fingerprint": result.task.data_fingerprint,
         "harness": result.harness_version,
+        "rules": None if report else f"version {result.rules}",
     }
 
 

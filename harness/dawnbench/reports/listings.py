@@ -1,4 +1,4 @@
-"""What stands on the boards, a set or a single run, and with what standing. No I/O."""
+"""What stands on the boards, a set or a single run, and with what standing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,15 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from dawnbench import figures
+from dawnbench import figures, notes, ranking
 from dawnbench.reports.collect import Found, Run
 from dawnbench.results import OTHER_TARGET, Figures, Result, RunSet
 
 Standing = Literal["ranked", "provisional", "unranked", "self-reported"]
-_NO_FIGURES = {
-    "interrupted": "its set is incomplete",
-    "void": "its set is void: more than one of the runs missed",
-}
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,10 @@ class Listing:
     @property
     def id(self) -> str:
         return (self.members and self.result.set_id) or self.result.run_id
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return notes.of([member.result for member in self.members or [self]])
 
     @cached_property
     def hardware(self) -> str:
@@ -75,8 +75,8 @@ def _single(run: Run, usual_target: float | None) -> Listing:
     listing = Listing(run, figures.of_run(result), "provisional", caveats=tuple(caveats))
     if result.self_reported:
         return replace(listing, standing="self-reported")
-    if caveats or result.unranked_because or not result.ranked:
-        return replace(listing, standing="unranked", reasons=tuple(result.unranked_because))
+    if caveats or ranking.standing(result) == "unranked":
+        return replace(listing, standing="unranked", reasons=tuple(ranking.reasons(result)))
     return listing
 
 
@@ -84,22 +84,23 @@ def _together(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
     """One listing for a valid set; otherwise its runs, one by one."""
     if planned is None:
         return _apart(members, "its set.json was not found")
-    if figures.misfit(planned, [member.result for member in members]):
+    runs = [member.result for member in members]
+    if figures.misfit(planned, runs):
         return _apart(members, "its set's runs do not match its set.json or one another")
-    settled = figures.settle(planned, [member.result for member in members])
+    settled = ranking.judged(planned, runs)
     if settled.status == "provisional":
         return members
-    if settled.status != "valid":
-        return _apart(members, _NO_FIGURES[settled.status])
+    if reason := ranking.no_figures_because(settled):
+        return _apart(members, reason)
     by_time = sorted(
         members, key=lambda m: (m.figures.train_seconds is None, m.figures.train_seconds)
     )
-    ranked = all(member.standing == "provisional" for member in members)
+    ranked = settled.ranked and all(member.standing == "provisional" for member in members)
     whole = Listing(
         by_time[(len(members) - 1) // 2].run,
         settled.figures,
         "ranked" if ranked else "unranked",
-        reasons=tuple(dict.fromkeys(reason for m in members for reason in m.reasons)),
+        reasons=tuple(settled.unranked_because),
         caveats=tuple(dict.fromkeys(caveat for m in members for caveat in m.caveats)),
         members=tuple(members),
     )

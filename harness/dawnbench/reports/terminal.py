@@ -23,7 +23,7 @@ def show(boards: Sequence[Board]) -> None:
         out.width = _PIPE_WIDTH
     for board in boards:
         rows = board.rows[:MOST_ROWS]
-        reasons = list(dict.fromkeys(reason for row in rows for reason in row.reasons))
+        reasons = list(dict.fromkeys(reason for row in rows for reason in _footnotes(row)))
         title = f"{board.task}: {board.metric.title.lower()}"
         if board.comparable:
             title += f" ({wording.goal(board.leader.listing.result)})"
@@ -62,12 +62,16 @@ def _table(board: Board, rows: Sequence[Row], reasons: list[str], width: int) ->
     return table
 
 
+def _footnotes(row: Row) -> list[str]:
+    return [*row.reasons, *row.listing.notes]
+
+
 def _standing(row: Row, reasons: list[str]) -> Text:
     text = Text(row.standing, _STYLES.get(row.standing, ""))
     if row.listing.members:
         text.append(f", {len(row.listing.members)} runs")
-    if row.reasons:
-        text.append(f" ({', '.join(str(reasons.index(r) + 1) for r in row.reasons)})")
+    if own := _footnotes(row):
+        text.append(f" ({', '.join(str(reasons.index(r) + 1) for r in own)})")
     for caveat in row.listing.caveats:
         text.append(f", {caveat}", "bold yellow")
     return text

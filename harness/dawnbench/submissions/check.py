@@ -12,7 +12,7 @@ from dawnbench import adapters, benchmark, config, entries, plan, provisions
 from dawnbench.data import trained
 from dawnbench.entries import Entry
 from dawnbench.errors import EntryError, UserError
-from dawnbench.results import PREDICTIONS, ROUND_TRIPS
+from dawnbench.results import ANSWERS
 from dawnbench.submissions import pinning, stored, submit, verify
 
 REQUIRED = {
@@ -22,7 +22,7 @@ REQUIRED = {
     "requirements.txt": "Add it, empty if the base image has all that the entry needs.",
     "README.md": "Add it, with the entry's command, recipe and sources.",
 }
-PUBLISHED = {"result.json", "set.json", "source", "pins", f"{PREDICTIONS}.gz", f"{ROUND_TRIPS}.gz"}
+PUBLISHED = {"result.json", "set.json", "source", "pins", *(f"{name}.gz" for name in ANSWERS)}
 
 
 @dataclass(frozen=True)
@@ -157,6 +157,8 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
 def _submitted(folder: Path, entry: Entry | None, report: Report) -> None:
     def add(path: Path, problem: str) -> None:
         remedy = "Remove the run's folder, and copy it in again with `make submit RESULT=...`."
+        if problem.startswith(verify.FAILS_THE_AUDIT):
+            remedy = "Remove the run's folder, mend the entry, and make a new set."
         report.problems.append(Problem(str(path.relative_to(folder)), problem, remedy))
 
     for verdict in verify.verify(folder / "results"):

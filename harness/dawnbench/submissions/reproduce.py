@@ -29,7 +29,8 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
     if result.system.devices > 1:
         recorded.append(f"gpus={result.system.devices}")
     for limit in result.conditions.raised_limits:
-        console.say(f"The original raised limits.{limit}; you may have to as well.")
+        value = f" to {most:g}" if (most := result.conditions.limits.get(limit)) else ""
+        console.say(f"The original raised limits.{limit}{value}; you may have to as well.")
     original = named.with_its_set()
     outcome = benchmark.execute(
         plan.make(run.entry(), [*recorded, *overrides], may_fall_back=False, repeats=result)

@@ -3,10 +3,10 @@
 import gzip
 from pathlib import Path
 
-from dawnbench import console, entries, paths, results, tasks
+from dawnbench import console, entries, paths, ranking, results, tasks
 from dawnbench.errors import UserError
 from dawnbench.files import new_folder
-from dawnbench.results import PREDICTIONS, ROUND_TRIPS
+from dawnbench.results import ANSWERS
 from dawnbench.submissions import stored, verify
 from dawnbench.submissions.stored import StoredRun
 
@@ -30,6 +30,10 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
     for run in found.runs:
         if (verdict := verify.verify_run(run.folder / "result.json")).problems:
             raise UserError(f"The run does not verify, so nothing was copied.\n{verdict}")
+    if found.run_set:
+        listing = found.runs[0].folder.with_name(found.run_set.set_id) / "set.json"
+        if (verdict := verify.verify_set(listing)).problems:
+            raise UserError(f"The set does not verify, so nothing was copied.\n{verdict}")
 
     home = entry.folder / "results"
     folders = [_copy(run, home / run.result.run_id) for run in found.runs]
@@ -39,8 +43,10 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
         results.write(found.run_set, folders[-1] / "set.json")
     if entry.source_hash != first.entry.source_hash:
         console.say(f"{entry.name} has changed since; the result keeps the source that ran.")
-    if not first.ranked:
-        console.say(f"It will be shown as unranked: {'; '.join(first.unranked_because)}.")
+    if reasons := dict.fromkeys(r for run in found.runs for r in ranking.reasons(run.result)):
+        console.say(f"It will be shown as unranked: {'; '.join(reasons)}.")
+    elif not (found.run_set and found.run_set.ranked):
+        console.say("It will not be ranked: only a valid set of three or more runs is.")
     return folders
 
 
@@ -70,7 +76,7 @@ def _copy(run: StoredRun, target: Path) -> Path:
         results.write(run.result, draft / "result.json")
         entries.write_tree(entry.files, draft / "source")
         entries.write_tree(entry.pins, draft / "pins")
-        for name in (PREDICTIONS, ROUND_TRIPS):
+        for name in ANSWERS:
             if (file := run.file(name)).exists():
                 content = file.read_bytes()
                 packed = content if file.suffix == ".gz" else gzip.compress(content, mtime=0)

@@ -4,11 +4,12 @@ import json
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from dawnbench import adapters, config, figures, paths, plan, ranking, results, tasks
 from dawnbench.data import assets, datasets
@@ -17,11 +18,22 @@ from dawnbench.entries import hash_files
 from dawnbench.errors import UserError, explain
 from dawnbench.files import read_json
 from dawnbench.machine import instances
-from dawnbench.results import OTHER_TARGET, PREDICTIONS, ROUND_TRIPS, Result, RoundTrips
+from dawnbench.referee.audit import evidence, judging, twins
+from dawnbench.results import (
+    EVIDENCE,
+    OTHER_TARGET,
+    PREDICTIONS,
+    ROUND_TRIPS,
+    Evidence,
+    Result,
+    RoundTrips,
+)
 from dawnbench.submissions import stored
 from dawnbench.submissions.stored import StoredRun
 
+FAILS_THE_AUDIT = "it fails the audit"
 Faults = Iterator[str]
+Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass
@@ -60,6 +72,7 @@ def verify_run(path: Path) -> Verdict:
         verdict.unchecked.append("it is self-reported, so only its arithmetic can be")
     else:
         checks += (_status, source, _official_data, _ranking, _instance, _latency, _scored, _served)
+        checks += (_price, _limits, _findings, _audit)
     for check in checks:
         try:
             verdict.problems += check(run)
@@ -95,14 +108,10 @@ def _training(run: StoredRun) -> Faults:
     result, training = run.result, run.result.training
     if not training:
         return
-    index = figures.first_at_target(training.curve, result.task.target)
-    point = None if index is None else training.curve[index]
-    seconds, joules = (point.seconds, point.energy_joules) if point else (None, None)
-    cost = figures.cost(seconds, result.system.price)
-    gives = "the curve gives"
-    yield from _differs("training.seconds_to_target", training.seconds_to_target, seconds, gives)
-    yield from _differs("training.energy_joules", training.energy_joules, joules, gives)
-    yield from _differs("training.cost_usd", training.cost_usd, cost, "price and time give")
+    sources = {"cost_usd": "price and time give", "added_seconds": "the confirmation gives"}
+    for name, value in figures.derived(result).items():
+        gives = sources.get(name, "the curve gives")
+        yield from _differs(f"training.{name}", getattr(training, name), value, gives)
     times = [point.seconds for point in training.curve]
     if training.wall_seconds is not None:
         times.append(training.wall_seconds)
@@ -114,6 +123,8 @@ def _standing(run: StoredRun) -> Faults:
     result = run.result
     ranked = not (result.unranked_because or result.self_reported)
     yield from _differs("ranked", result.ranked, ranked, "unranked_because makes it")
+    if result.rules > 1:
+        yield from _differs("standing", result.standing, ranking.standing(result), "it is")
     if inference := result.inference:
         meets = inference.quality >= result.task.target
         yield from _differs("inference.meets_target", inference.meets_target, meets, "it is")
@@ -125,7 +136,7 @@ def _status(run: StoredRun) -> Faults:
         if not result.inference or result.error:
             yield f"status is '{result.status}', but the run has an error or no inference"
         elif result.training:
-            met = figures.first_at_target(result.training.curve, result.task.target) is not None
+            met = figures.counting(result) is not None
             yield from _differs("status", result.status, _word(met), "the curve gives")
         else:
             met = result.inference.quality >= result.task.target
@@ -197,16 +208,97 @@ def _instance(run: StoredRun) -> Faults:
     if price and listed and (price.source, price.as_of) == (listed.source, listed.as_of):
         name = "system.price.usd_per_hour"
         yield from _differs(name, price.usd_per_hour, listed.usd_per_hour, "its source gives")
-    elif price and price.source:
-        raise Unchecked(f"the price, which is not from conf/instance: see {price.source}")
+    if price and (reason := ranking.cost_unranked_because(run.result)):
+        raise Unchecked(f"the costs, which do not rank, as {reason}")
+
+
+def _price(run: StoredRun) -> Faults:
+    result, price = run.result, run.result.system.price
+    if result.rules > 1 and price:
+        if price.usd_per_hour == 0:
+            yield "system.price.usd_per_hour is 0, which is no price"
+        latest = result.started.date() + timedelta(days=1)  # somewhere it is tomorrow already
+        if price.as_of and price.as_of > latest:
+            yield f"system.price.as_of is {price.as_of}, which is after the run"
+
+
+def _limits(run: StoredRun) -> Faults:
+    missing = ranking.MOST_SECONDS.keys() - run.result.conditions.limits.keys()
+    if run.result.rules > 1 and missing:
+        yield f"conditions.limits lacks {', '.join(sorted(missing))}"
+
+
+def _findings(run: StoredRun) -> Faults:
+    """The recorded measurements, judged by today's rules."""
+    result = run.result
+    if result.rules not in range(1, results.RULES + 1):
+        yield f"rules is {result.rules}, but this dawnbench knows versions 1 to {results.RULES}"
+    if result.rules == 1:
+        if result.audit:
+            yield "rules is 1, but the result has an audit"
+        raise Unchecked(f"the audit, as {ranking.BEFORE_THE_AUDIT}")
+    if not (audit := result.audit):
+        return
+    hooks = _task(result.task.name).rules.audit if result.task.name in tasks.names() else None
+    for finding in judging.findings(audit, hooks.ceiling if hooks else None):
+        yield f"{FAILS_THE_AUDIT}: {finding}"
+    if lacking := set(audit.left_out) - set(ranking.left_out(_task(result.task.name))):
+        yield f"audit.left_out has the {' and '.join(sorted(lacking))}, but the task has a hook"
+
+
+def _audit(run: StoredRun) -> Faults:
+    """Whether each check that was due was made, and its measurements follow from the evidence."""
+    result, audit = run.result, run.result.audit
+    if not (audit and result.inference):
+        return
+    stored_evidence = _read(Evidence, run.file(EVIDENCE))
+    confirmation, twin_trips = figures.confirmation(result), stored_evidence.altered
+    if figures.counting(result) is not None and not (confirmation and stored_evidence.confirmed):
+        yield "audit.confirmations: the counting checkpoint was not confirmed"
+    dataset, trips = _same_data(result), _round_trips(run)
+    task, validation, give = dataset.task, dataset.validation, "the stored answers give"
+    if sorted(trips.ids) != sorted(validation.ids):
+        return  # which `_served` reports
+
+    def quality(packed: list[Any] | None) -> float | None:
+        if packed is None:
+            return None
+        if len(packed) != len(validation.ids):
+            raise UserError(f"{EVIDENCE} does not hold an answer for each validation item")
+        return _quality(dataset, evidence.unpacked(packed, validation), run.file(EVIDENCE))
+
+    if audit.control:
+        scored = quality(stored_evidence.control)
+        yield from _differs("audit.control.quality", audit.control.quality, scored, give)
+    _quality(dataset, _answers(trips), run.file(ROUND_TRIPS))  # it refuses what is no prediction
+    if confirmation and (batched := stored_evidence.confirmed):
+        name = "audit.confirmations[-1].quality"
+        yield from _differs(name, confirmation.quality, quality(batched), give)
+        served = evidence.served(task, validation, batched, trips)
+        yield from _differs("audit.served", audit.served, served, give)
+    if "altered items" in audit.left_out:
+        return
+    if not twin_trips or not twins.is_a_sample(twin_trips, trips):
+        yield f"{EVIDENCE} does not hold a whole sample of altered items"
+        return
+    _quality(dataset, _answers(twin_trips), run.file(EVIDENCE))
+    altered = evidence.altered(task, validation, trips, twin_trips)
+    yield from _differs("audit.altered", audit.altered, altered, give)
+
+
+def _answers(trips: RoundTrips) -> dict[str, Any]:
+    return dict(zip(trips.ids, trips.predictions, strict=True))
+
+
+def _read(kind: type[Model], path: Path) -> Model:
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        raise UserError(f"{path.name}: {explain(error)}") from None
 
 
 def _round_trips(run: StoredRun) -> RoundTrips:
-    path = run.file(ROUND_TRIPS)
-    try:
-        trips = RoundTrips.model_validate(read_json(path))
-    except ValidationError as error:
-        raise UserError(f"{path.name}: {explain(error)}") from None
+    trips = _read(RoundTrips, path := run.file(ROUND_TRIPS))
     columns = (trips.ids, trips.predictions, trips.nanoseconds, trips.first or trips.ids)
     if len({len(column) for column in columns}) > 1 or not (trips.first or trips.ids or [False])[0]:
         raise UserError(f"{path.name} is empty, or its lists do not fit together")
@@ -253,7 +345,7 @@ def _scored(run: StoredRun) -> Faults:
     """The stored predictions are those of the counting checkpoint, or else of the last scored."""
     curve = run.result.training.curve if run.result.training else []
     if scored := [index for index, point in enumerate(curve) if point.quality is not None]:
-        counting = figures.first_at_target(curve, run.result.task.target)
+        counting = figures.counting(run.result)
         index = scored[-1] if counting is None else counting
         given = read_json(path := run.file(PREDICTIONS))
         quality = _quality(_same_data(run.result), given, path)
@@ -271,8 +363,7 @@ def _served(run: StoredRun) -> Faults:
     position = {item: index for index, item in enumerate(dataset.validation.ids)}
     if trips.first != dataset.validation.first_of_passage([position[item] for item in trips.ids]):
         yield f"{ROUND_TRIPS} marks the wrong items as the first of their passages"
-    given = dict(zip(trips.ids, trips.predictions, strict=True))
-    quality = _quality(dataset, given, run.file(ROUND_TRIPS))
+    quality = _quality(dataset, _answers(trips), run.file(ROUND_TRIPS))
     yield from _differs("inference.quality", inference.quality, quality, "the timed answers give")
 
 
@@ -281,7 +372,9 @@ def _set(found: stored.Stored) -> Faults:
     assert run_set
     if misfit := figures.misfit(run_set, runs):
         yield f"runs: {misfit}"
-    settled = figures.settle(run_set, runs)
+    settled = ranking.judged(run_set, runs)
+    if run_set.ranked is not None or any(result.rules > 1 for result in runs):
+        yield from _differs("ranked", run_set.ranked, settled.ranked, "its runs make it")
     yield from _differs("status", run_set.status, settled.status, "its runs give")
     for name, value in settled.figures:
         claimed = getattr(run_set.figures, name)

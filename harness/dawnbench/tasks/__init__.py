@@ -26,12 +26,12 @@ def find(name: str) -> Task:
     if name not in (files := _files()):
         raise UserError(f"{unknown('task', name, files)} For one of your own, set {FOLDERS}.")
     path = files[name]
+    if path.parent != BUILT_IN and str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
     try:
         rules = Rules.model_validate(config.read_yaml(path))
     except ValidationError as error:
         raise UserError(f"{path} is not a task: {explain(error, Rules)}.") from None
-    if path.parent != BUILT_IN and str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     try:
         task = resolve_name(rules.implementation)(name, rules)
     except (ImportError, AttributeError, TypeError, ValueError) as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ImportString, model_validator
 
 from dawnbench.data.downloads import Download
 from dawnbench.errors import UserError
@@ -17,6 +17,23 @@ class CheckpointCaps(BaseModel, extra="forbid", frozen=True):
     files: int = 10_000
     gib: float = 4
     total_gib: float = 64
+
+
+class AuditHooks(BaseModel, extra="forbid", frozen=True):
+    """What the audit cannot do without knowing the task. A check without its hook is left out."""
+
+    alter: ImportString[Callable[..., Any]] | None = None
+    """As the functions of `altering`."""
+    thin: ImportString[Callable[..., int]] | None = None
+    """As the functions of `thinning`."""
+    ceiling: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The most that a control run may score."""
+
+    @model_validator(mode="after")
+    def _control_is_whole(self) -> "AuditHooks":
+        if (self.thin is None) != (self.ceiling is None):
+            raise ValueError("a control run needs both `thin` and `ceiling`")
+        return self
 
 
 class Rules(BaseModel, extra="forbid", frozen=True):
@@ -36,6 +53,7 @@ class Rules(BaseModel, extra="forbid", frozen=True):
     assets: list[Download] = []
     """What an entry that trains may use."""
     checkpoints: CheckpointCaps = CheckpointCaps()
+    audit: AuditHooks = AuditHooks()
 
 
 @dataclass(frozen=True)

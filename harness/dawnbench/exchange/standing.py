@@ -1,0 +1,18 @@
+"""What every export says of how far a run's figures can be believed."""
+
+from typing import Any
+
+from dawnbench import notes, ranking
+from dawnbench.results import Result
+
+
+def of(result: Result) -> dict[str, Any]:
+    standing, own_price = ranking.standing(result), None
+    if result.system.price and not result.self_reported:
+        own_price = ranking.cost_unranked_because(result)
+    return {
+        "ranked": standing == "provisional",
+        "standing": standing,
+        "unranked_because": ranking.reasons(result),
+        "notes": [*notes.of([result]), *filter(None, [own_price])],
+    }

@@ -1,0 +1,57 @@
+"""From answers and round trips to the audit's measurements. `run` and `verify` share it. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dawnbench.referee.audit.judging import SLOWER
+from dawnbench.results import Altered, Paired, RoundTrips
+from dawnbench.tasks import Task, Validation
+
+
+def packed(predictions: Sequence[Any], validation: Validation) -> list[Any]:
+    """In the order of the sorted ids, which is the same in any copy of the data."""
+    by_id = dict(zip(validation.ids, predictions, strict=True))
+    return [by_id[item] for item in sorted(by_id)]
+
+
+def unpacked(stored: Sequence[Any], validation: Validation) -> dict[str, Any]:
+    return dict(zip(sorted(validation.ids), stored, strict=True))
+
+
+def served(task: Task, validation: Validation, batched: Sequence[Any], trips: RoundTrips) -> Paired:
+    """The answers in batches, as `packed` gave them, against those to single items."""
+    return _paired(task, validation, unpacked(batched, validation), trips)
+
+
+def altered(
+    task: Task, validation: Validation, originals: RoundTrips, twins: RoundTrips
+) -> Altered:
+    """The sample's items as they are, against their altered twins."""
+    answers = dict(zip(originals.ids, originals.predictions, strict=True))
+    taken = dict(zip(originals.ids, originals.nanoseconds, strict=True))
+    times = [(taken[item], ns) for item, ns in zip(twins.ids, twins.nanoseconds, strict=True)]
+    return Altered(
+        **dict(_paired(task, validation, answers, twins)),
+        slower=sum(twin > SLOWER * original for original, twin in times),
+        faster=sum(original > SLOWER * twin for original, twin in times),
+    )
+
+
+def _paired(
+    task: Task, validation: Validation, earlier: Mapping[str, Any], later: RoundTrips
+) -> Paired:
+    truth_of = dict(zip(validation.ids, validation.truths, strict=True))
+    before, truths = ([of[item] for item in later.ids] for of in (earlier, truth_of))
+    unequal = [
+        row for row in zip(before, later.predictions, truths, strict=True) if row[0] != row[1]
+    ]
+    if task.rules.audit.alter:  # only such a task promises that one item alone has a score
+        unequal = [
+            (a, b, t) for a, b, t in unequal if task.quality([a], [t]) != task.quality([b], [t])
+        ]
+    return Paired(
+        items=len(truths),
+        before=task.quality(before, truths),
+        after=task.quality(later.predictions, truths),
+        unequal=len(unequal),
+    )
