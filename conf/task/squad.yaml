@@ -7,6 +7,7 @@ batch_size: 2000
 fingerprint: 2dec418e34ff2750341fa7bb3eff6b0574907b5ec6dcbdee2f31c24e9ba2358c
 audit:
   alter: dawnbench.tasks.altering.questions
+  margin: 0.02 # one more word changes a question more than one level does a pixel
   thin: dawnbench.tasks.thinning.paragraphs
   ceiling: 0.55
 downloads:

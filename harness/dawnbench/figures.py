@@ -24,21 +24,20 @@ def first_steady(
 ) -> int | None:
     """The first checkpoint at the target from which on misses never outnumber hits.
 
-    That is judged up to twice its time, and over at least the next four, if there are any.
+    That is judged up to twice its time, and over at least the next four, if there are any. After
+    lucky hits, a checkpoint must also beat them all, or its lead must end as large as their number.
     """
-    scored = [
-        (index, point.seconds, 1 if point.quality >= target and index not in refuted else -1)
-        for index, point in enumerate(curve)
-        if point.quality is not None
-    ]
-    for place, (index, seconds, _) in enumerate(scored):
-        marks = (
-            mark
-            for later, (_, time, mark) in enumerate(scored[place:])
-            if later <= FEWEST_LATER or time <= 2 * seconds
-        )
-        if all(lead >= 0 for lead in accumulate(marks)):
+    scored = [(i, p.seconds, p.quality) for i, p in enumerate(curve) if p.quality is not None]
+    marks = [1 if quality >= target and i not in refuted else -1 for i, _, quality in scored]
+    lucky: list[float] = []
+    for place, (index, seconds, quality) in enumerate(scored):
+        if marks[place] < 0:
+            continue
+        end = max(place + 1 + FEWEST_LATER, sum(time <= 2 * seconds for _, time, _ in scored))
+        leads = list(accumulate(marks[place:end]))
+        if min(leads) >= 0 and (leads[-1] >= len(lucky) or quality > max(lucky)):
             return index
+        lucky.append(quality)
     return None
 
 

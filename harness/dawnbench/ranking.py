@@ -68,7 +68,7 @@ def unranked_because(result: Result, task: "Task", trains: bool) -> list[str]:
         )
     if system.instance and (mismatch := instances.mismatch(system.instance, system.gpus)):
         reasons.append(mismatch)
-    return [*reasons, *judging.findings(result.audit, task.rules.audit.ceiling)]
+    return [*reasons, *judging.findings(result.audit)]
 
 
 def reasons(result: Result) -> list[str]:

@@ -203,6 +203,8 @@ class Paired(Record):
 
 
 class Altered(Paired):
+    margin: Fraction
+    """The loss of quality that the task allows, beside what chance explains."""
     slower: Count
     """The items whose altered twin took over a tenth longer."""
     faster: Count
@@ -217,6 +219,7 @@ class Control(Record):
     ceiling: Fraction
     quality: Fraction | None = None
     """Of its best checkpoint."""
+    wall_seconds: Amount | None = None
     error: str | None = None
 
 

@@ -39,9 +39,10 @@ def test_the_default_entry_reaches_97_percent_without_docker_or_a_network(cli, o
 
 
 @pytest.mark.container
-def test_the_default_entry_is_ranked_in_docker(cli):
-    result = cli("run", "--json").json
-    assert (result["status"], result["ranked"]) == ("reached", True)
+def test_a_single_run_of_the_default_entry_in_docker_is_provisional(cli):
+    result = (done := cli("run", "--json")).json
+    assert (result["status"], result["standing"]) == ("reached", "provisional")
+    assert done.err.count("ranked          provisional") == 2
     assert result["entry"]["image_id"].startswith("sha256:")
     assert result["entry"]["packages"]["numpy"] == "2.4.6"
 
@@ -58,7 +59,8 @@ def test_the_first_checkpoint_at_the_target_counts_and_is_kept(run_entry, cli, r
     done = run_entry(THREE_CHECKPOINTS, runtime, "price_per_hour=36")
     training, inference = done.json["training"], done.json["inference"]
     assert [point["epoch"] for point in training["curve"]] == [0.5, 1, 2, 3]
-    assert training["seconds_to_target"] == training["curve"][1]["seconds"]
+    counted = training["curve"][1]["seconds"] + training["added_seconds"]
+    assert training["seconds_to_target"] == counted
     assert training["cost_usd"] == pytest.approx(training["seconds_to_target"] / 100)
     assert inference["cost_usd_per_10k"] == pytest.approx(inference["latency_ms"]["mean"] / 10)
     assert sorted(path.name for path in (done.folder / "checkpoints").iterdir()) == ["002", "004"]
@@ -73,7 +75,7 @@ def test_set_up_is_off_the_clock_and_reported(run_entry):
     code = "def train(run):\n    time.sleep(1)\n    take(run)"
     training = run_entry(code, "runtime=local").json["training"]
     assert training["setup_seconds"] >= 1
-    assert training["seconds_to_target"] <= training["wall_seconds"]
+    assert training["curve"][0]["seconds"] <= training["wall_seconds"]
     assert training["cost_usd"] is None
 
 
@@ -134,7 +136,8 @@ def test_a_run_is_scored_again_with_a_mended_load_and_no_training(run_entry):
     )
     assert (again.status, again.json["entry"]["config"]["width"]) == (0, 5)
     seconds = broken.json["training"]["curve"][0]["seconds"]
-    assert again.json["training"]["seconds_to_target"] == seconds
+    training = again.json["training"]
+    assert training["seconds_to_target"] == seconds + training["added_seconds"]
     assert again.json["conditions"]["rescored_from"] == broken.json["run_id"]
     assert (broken.folder / "checkpoints" / "001" / "seen.npz").exists()
 

@@ -140,7 +140,8 @@ def test_an_untouched_result_verifies_however_it_was_saved(copied, cli):
     path = copied / "result.json"
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     done = cli("verify", copied, "--json")
-    assert (done.status, done.json[0]["problems"], done.json[0]["unchecked"]) == (0, [], [])
+    assert (done.status, done.json[0]["problems"]) == (0, [])
+    assert all(what.startswith("the costs") for what in done.json[0]["unchecked"])
 
 
 @pytest.mark.parametrize(
@@ -210,6 +211,7 @@ def test_a_submitted_set_verifies_and_an_edited_one_does_not(cli, run_entry, tmp
     assert len(cli("submit", member, "--entry", "./scripted", "--json").json) == 4
     submitted = tmp_path / "scripted" / "results"
     assert sorted(path.name for path in (submitted / member.name).iterdir()) == [
+        "audit.json.gz",
         "inference.json.gz",
         "pins",
         "predictions.json.gz",

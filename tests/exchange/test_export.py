@@ -46,7 +46,8 @@ def test_the_json_has_dawnbenchs_fields_and_file_name(refereed, cli, tmp_path):
     assert cli("export", "runs", "--format", "dawnbench", "--to", "out", *signed).status == 0
     path = only(tmp_path, "CIFAR10/inference/example-lab_resnet9-*_1-x-tesla-t4_pytorch.json")
     fields = json.loads(path.read_text())
-    assert fields.pop("misc")["training"] == {"setup_seconds": 900, "seconds_to_target": 1800}
+    times = {"setup_seconds": 900, "seconds_to_target": 1800, "added_seconds": None}
+    assert fields.pop("misc")["training"] == times
     assert fields == {
         "version": "v1.0",
         "author": "Example_Lab",

@@ -2,7 +2,11 @@
 
 import json
 
-CITED = {"usd_per_hour": 3.6, "source": "https://example.org/prices", "as_of": "2026-12-01"}
+from dawnbench.machine import instances
+
+CITED = instances.find("c7i.4xlarge").price.model_dump(mode="json")
+MACHINE = {"cpu": "Intel Xeon", "cores": 16, "memory_bytes": 31 * 2**30, "instance": "c7i.4xlarge"}
+CONTROL = {"seed": 0, "distinct_items": 14, "ceiling": 0.9, "quality": 0.6}
 HOSTILE = [
     "<script>document.title='taken'</script>",
     '"><img src=x onerror="document.title=\'taken\'">',
@@ -12,6 +16,11 @@ HOSTILE = [
 ]
 
 
+def confirmation(**changes):
+    seconds = {"load_seconds": 0.5, "answer_seconds": 0.25, "floor_seconds": 0.25}
+    return {"index": 0, "quality": 0.98, "warmed_on": "the control run", **seconds} | changes
+
+
 def result(name="mlp", seconds=10.0, latency=2.0, run_id="run", **changes):
     """A run that ranks, at $0.001 a second. `seconds=None` is a miss; `a__b=` sets a.b."""
     reached = seconds is not None
@@ -19,6 +28,7 @@ def result(name="mlp", seconds=10.0, latency=2.0, run_id="run", **changes):
         "schema": 1,
         "run_id": run_id,
         "started": "2026-12-01T12:00:00Z",
+        "rules": 2,
         "status": "reached" if reached else "missed",
         "ranked": True,
         "unranked_because": [],
@@ -36,7 +46,8 @@ def result(name="mlp", seconds=10.0, latency=2.0, run_id="run", **changes):
             "latency_ms": None if latency is None else {"mean": latency},
             "cost_usd_per_10k": None if latency is None else latency / 100,
         },
-        "system": {"cpu": "Xeon", "cores": 4, "price": CITED},
+        "audit": {"confirmations": [confirmation()] * reached, "control": CONTROL},
+        "system": MACHINE | {"price": CITED},
     }
     for key, value in changes.items():
         section, _, field = key.rpartition("__")
@@ -52,6 +63,8 @@ def self_reported(**changes):
     report = {"author": "A lab", "author_email": "lab@example.org", "model": "m", "hardware": "K80"}
     return unranked("it is self-reported") | {
         "self_reported": report | changes,
+        "rules": 1,
+        "audit": None,
         "task__official_data": False,
         "system__price": {"usd_per_hour": 3.6},
     }
@@ -73,7 +86,7 @@ def add_set(root, name, times, last=None, **changes):
     runs = [{"run_id": f"{name}-{n}", "seed": n} for n in range(len(times))]
     for run, seconds in zip(runs, times, strict=True):
         own = changes | (last or {} if run is runs[-1] else {})
-        own = {"set_id": set_id, "entry__seed": run["seed"]} | own
+        own = {"set_id": set_id, "set_runs": runs, "entry__seed": run["seed"]} | own
         save(home / run["run_id"], result(name, seconds, run_id=run["run_id"], **own))
     claim = {"status": "valid", "figures": {"train_seconds": 0.001}}
     planned = {"schema": 1, "set_id": set_id, "entry": name, "task": "digits", "runs": runs}

@@ -4,7 +4,7 @@ import pytest
 
 from dawnbench import ranking, tasks
 from dawnbench.results import Result
-from reports.samples import add_run, add_set, result, save, self_reported, unranked
+from reports.samples import CITED, add_run, add_set, result, save, self_reported, unranked
 
 
 def test_sets_lead_then_single_runs_then_the_rest_each_in_order_of_value(root, board):
@@ -38,6 +38,18 @@ def test_a_set_is_one_row_with_the_trimmed_mean_of_its_runs(root, board, times, 
 def test_one_unranked_run_unranks_its_set(root, board):
     add_set(root, "mlp", [1, 2, 3], last=unranked("it was watched"))
     assert board("value", "standing", "unranked_because") == [(2, "unranked", ["it was watched"])]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"rules": 1, "audit": None}, "it was made before the audit"),
+        ({"audit__control": None}, "its audit is incomplete"),
+    ],
+)
+def test_only_an_audited_set_is_ranked(root, board, change, reason):
+    add_set(root, "mlp", [1, 2, 3], **change)
+    assert board("value", "standing", "unranked_because") == [(2, "unranked", [reason])]
 
 
 def test_the_lucky_run_of_a_void_set_is_not_provisional(root, board):
@@ -88,9 +100,13 @@ def test_latency_below_the_target_is_on_no_board(root, board):
 
 
 @pytest.mark.parametrize("metric", ["train_cost_usd", "cost_usd_per_10k"])
-@pytest.mark.parametrize("cited", [{}, {"source": "https://example.org"}, {"as_of": "2026-12-01"}])
-def test_a_cost_ranks_only_with_a_source_and_a_date(root, board, metric, cited):
-    add_set(root, "cheap", [1, 2, 3], system__price={"usd_per_hour": 0.01, **cited})
+@pytest.mark.parametrize(
+    "change",
+    [{"system__price": CITED | {"usd_per_hour": 0.01}}, {"system__cpu": "AMD EPYC"}],
+)
+def test_a_cost_ranks_only_at_the_tables_price_for_that_machine(root, board, metric, change):
+    add_set(root, "cheap", [1, 2, 3], **change)
+    assert "the submitter's own" in board("unranked_because", metric=metric)[0][0][0]
     add_run(root, "cited", 50, latency=50)
     assert board("name", "standing", metric=metric) == [
         ("cited", "provisional"),

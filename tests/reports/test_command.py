@@ -20,7 +20,10 @@ def test_a_training_row_shows_its_latency_and_why_it_is_unranked(root, cli):
     add_run(root, "easy", task__target=0.5, **unranked("it was watched"))
     title, _, _, first, second, note, *_ = cli("leaderboard", "results").out.splitlines()
     assert title == "digits: time to target (top1 >= 0.97)"
-    assert " ".join(first.split()) == "1 mlp 12.5 s 0.25 ms ranked, 3 runs Xeon, 4 cores pytorch"
+    assert (
+        " ".join(first.split())
+        == "1 mlp 12.5 s 0.25 ms ranked, 3 runs Intel Xeon, 16 cores (c7i.4xlarge) pytorch"
+    )
     assert "unranked (1), other target: 0.5" in second
     assert note == " (1) it was watched"
 

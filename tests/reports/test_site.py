@@ -50,7 +50,7 @@ def test_every_page_is_linked_and_every_link_stays_in_the_site(root, build):
 def test_a_page_has_the_config_the_system_and_the_command(root, build):
     add_run(root, system__gpus=[{"name": "H100"}, {"name": "H100"}, {"name": "T4", "used": False}])
     page = only_page(build())
-    assert {"sgd.lr", "0.1", "2 x H100"} <= set(page.texts)
+    assert {"sgd.lr", "0.1", "2 x H100 (c7i.4xlarge)"} <= set(page.texts)
     assert "make reproduce RESULT=results/run0/result.json" in page.texts
 
 

@@ -89,6 +89,8 @@ def _audit(audit: Audit, measured: bool) -> dict[str, Any]:
         return f"{wording.number(pairs.before)} to {wording.number(pairs.after)}"
 
     found = {"control run": _if_known(audit.control, notes.control)}
+    if audit.control:
+        found["its clock at the end"] = _if_known(audit.control.wall_seconds, wording.duration)
     if not measured:
         return found
     for made in audit.confirmations:

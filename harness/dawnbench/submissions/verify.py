@@ -229,20 +229,28 @@ def _limits(run: StoredRun) -> Faults:
 
 
 def _findings(run: StoredRun) -> Faults:
-    """The recorded measurements, judged by today's rules."""
+    """The recorded measurements, judged again."""
     result = run.result
     if result.rules not in range(1, results.RULES + 1):
         yield f"rules is {result.rules}, but this dawnbench knows versions 1 to {results.RULES}"
     if result.rules == 1:
         if result.audit:
             yield "rules is 1, but the result has an audit"
-        raise Unchecked(f"the audit, as {ranking.BEFORE_THE_AUDIT}")
+        raise Unchecked(f"what the entry brought or left for later, as {ranking.BEFORE_THE_AUDIT}")
     if not (audit := result.audit):
         return
-    hooks = _task(result.task.name).rules.audit if result.task.name in tasks.names() else None
-    for finding in judging.findings(audit, hooks.ceiling if hooks else None):
+    for finding in judging.findings(audit):
         yield f"{FAILS_THE_AUDIT}: {finding}"
-    if lacking := set(audit.left_out) - set(ranking.left_out(_task(result.task.name))):
+    task = _task(result.task.name)
+    if audit.control:
+        ceiling = task.rules.audit.ceiling
+        yield from _differs(
+            "audit.control.ceiling", audit.control.ceiling, ceiling, "the task's is"
+        )
+    if audit.altered:
+        margin = task.rules.audit.margin
+        yield from _differs("audit.altered.margin", audit.altered.margin, margin, "the task's is")
+    if lacking := set(audit.left_out) - set(ranking.left_out(task)):
         yield f"audit.left_out has the {' and '.join(sorted(lacking))}, but the task has a hook"
 
 

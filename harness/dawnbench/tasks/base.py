@@ -24,6 +24,8 @@ class AuditHooks(BaseModel, extra="forbid", frozen=True):
 
     alter: ImportString[Callable[..., Any]] | None = None
     """As the functions of `altering`."""
+    margin: Annotated[float, Field(ge=0, lt=1)] = 0.002
+    """The quality that `alter` may cost an honest model on average."""
     thin: ImportString[Callable[..., int]] | None = None
     """As the functions of `thinning`."""
     ceiling: Annotated[float, Field(gt=0, lt=1)] | None = None

@@ -54,6 +54,7 @@ def made(plan: Plan, environment: Environment, draft: Result, logs: Path) -> Ite
                 contract.train_and_score(run)
         except EntryError as error:
             record.error = runs.without_paths(str(error))
+        record.wall_seconds = run.training.wall_seconds
         if (best := run.best) is None:
             yield Made(record)
             return

@@ -32,6 +32,7 @@ def altered(
     times = [(taken[item], ns) for item, ns in zip(twins.ids, twins.nanoseconds, strict=True)]
     return Altered(
         **dict(_paired(task, validation, answers, twins)),
+        margin=task.rules.audit.margin,
         slower=sum(twin > SLOWER * original for original, twin in times),
         faster=sum(original > SLOWER * twin for original, twin in times),
     )

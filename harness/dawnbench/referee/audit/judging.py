@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from dawnbench.results import Audit, Control, Paired
 
 Z = 5
-# Room for what is not chance: a coarser number format, or a change that makes items a bit harder.
-SERVED_MARGIN, ALTERED_MARGIN, SLOWER_MARGIN = 0.005, 0.02, 0.1
+# Room for what is not chance: a coarser number format for single items, and longer twins.
+SERVED_MARGIN, SLOWER_MARGIN = 0.005, 0.1
 SLOWER = 1.1
 """One round trip is slower than another if it takes over this many times as long."""
 
 
-def findings(audit: Audit | None, ceiling: float | None = None) -> Iterator[str]:
-    """Each check that failed, with what to do about it. `ceiling` replaces the recorded one."""
+def findings(audit: Audit | None) -> Iterator[str]:
+    """Each check that failed, with what to do about it."""
     if audit is None:
         return
     if (served := audit.served) and _fell(served, SERVED_MARGIN):
@@ -26,7 +26,7 @@ def findings(audit: Audit | None, ceiling: float | None = None) -> Iterator[str]
             f"its quality is {served.before:.4f} in batches but {served.after:.4f} on single "
             "items, so make each answer independent of its batch"
         )
-    if (altered := audit.altered) and _fell(altered, ALTERED_MARGIN):
+    if (altered := audit.altered) and _fell(altered, altered.margin):
         yield (
             f"its quality fell from {altered.before:.4f} to {altered.after:.4f} on slightly "
             "altered items, so remove whatever recognises validation items"
@@ -39,21 +39,21 @@ def findings(audit: Audit | None, ceiling: float | None = None) -> Iterator[str]
             f"it was slower on {altered.slower:,} of {altered.items:,} slightly altered items, "
             "so remove any stored answers or features of validation items"
         )
-    if audit.control and (finding := of_control(audit.control, ceiling)):
+    if audit.control and (finding := of_control(audit.control)):
         yield finding
 
 
-def of_control(control: Control, ceiling: float | None = None) -> str | None:
+def of_control(control: Control) -> str | None:
     if control.quality is None:
         return (
             f"its control run gave no checkpoint to score ({control.error}), so make it train on "
             "repeated items, which `dawnbench control` tries"
         )
-    if control.quality > (ceiling := ceiling or control.ceiling):
+    if control.quality > control.ceiling:
         return (
             f"its control run scored {control.quality:.4f} from {control.distinct_items:,} "
-            f"training items, over the ceiling of {ceiling:g}, so remove weights and data from "
-            "its source, image and packages"
+            f"training items, over the ceiling of {control.ceiling:g}, so remove weights and data "
+            "from its source, image and packages"
         )
     return None
 
