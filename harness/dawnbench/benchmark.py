@@ -48,21 +48,18 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
     home, dataset, environment = _set_out(plan, draft)
     stem = plans.new_id()
     members = _members(plan, stem)
-    run_set = None
+    run_set, path = None, home / members[0].run_id / "result.json"
     if len(members) > 1:
         draft.set_id, draft.set_runs = f"set-{stem}", members
-        planned = RunSet(
+        run_set = RunSet(
             set_id=draft.set_id,
             entry=plan.entry.name,
             task=plan.task.name,
             runs=members,
             status="interrupted",
         )
-        (home / planned.set_id).mkdir()
-        path = home / planned.set_id / "set.json"
-        results.write(run_set := ranking.judged(planned, []), path)
-    else:
-        path = home / members[0].run_id / "result.json"
+        path = home / run_set.set_id / "set.json"
+        path.parent.mkdir()
 
     done: list[Result] = []
     with ExitStack() as stack:
@@ -70,6 +67,8 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
         if plan.has_control_run(dataset.official):
             made = stack.enter_context(control.made(plan, environment, draft, path.parent / "logs"))
             summary.close_control(made.record)
+        if run_set:
+            results.write(ranking.judged(run_set, done), path)
         for member in members:
             if done and runs.inputs(plan)[0].fingerprint != dataset.fingerprint:
                 raise UserError(
