@@ -62,6 +62,8 @@ class Plan:
     def audited(self) -> bool:
         """Made-up data has nothing to find out, and a watched or profiled run's times are off."""
         settings = self.settings
+        if self.earlier and not self.earlier.audit:  # it kept no checkpoint for a steady curve
+            return False
         return settings.audit and not (settings.smoke or self.watched or settings.profiler)
 
     @property

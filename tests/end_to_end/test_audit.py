@@ -150,6 +150,22 @@ def load(saved):
     assert cli("verify", done.folder).status == 0
 
 
+@pytest.mark.parametrize(("first", "second"), [("true", "false"), ("false", "true")])
+def test_a_curve_that_fell_back_can_be_scored_again_with_or_without_the_audit(
+    run_entry, first, second
+):
+    code = """
+def train(run):
+    for epoch, mark in enumerate("+--++"):
+        with run.start() and run.checkpoint(epoch=epoch) as folder:
+            save(run.start(), folder) if mark == "+" else save_useless(folder)
+"""
+    before = run_entry(code, "runtime=local", f"audit={first}")
+    again = run_entry(code, "runtime=local", f"audit={second}", f"checkpoint={before.folder}")
+    training = again.json["training"]
+    assert (again.status, training["seconds_to_target"]) == (0, training["curve"][0]["seconds"])
+
+
 def test_an_entry_that_can_load_only_once_is_confirmed_without_a_warm_up(run_entry):
     code = "loads = iter([nearest])\ndef load(saved): return next(loads)(saved.folder)"
     done = run_entry(code, "runtime=local")

@@ -56,6 +56,20 @@ def test_the_pages_commands_take_a_task_from_outside_to_a_leaderboard(cli, folde
         submit.submit(run, str(folder / "threshold"))
 
 
+def test_a_set_ranks_without_hooks_and_gets_a_check_by_naming_one(cli, folder):
+    def audit(*overrides):
+        done = cli("run", folder / "threshold", "runtime=local", *overrides, "--json")
+        return done.json, done.err
+
+    run_set, told = audit("runs=3")
+    assert run_set["unranked_because"] == ["it ran outside a container"]
+    assert "has no altered items and no control run" in told
+    with (folder / "discs.yaml").open("a") as rules:
+        rules.write("audit: {alter: dawnbench.tasks.altering.pixels}")
+    result, _ = audit()
+    assert (result["audit"]["altered"]["items"], result["audit"]["altered"]["after"]) == (200, 1)
+
+
 def test_new_says_that_it_has_no_template(folder):
     with pytest.raises(UserError, match="no template for discs"):
         new.new(str(folder / "mine"), "discs", "numpy")
@@ -68,6 +82,8 @@ def test_new_says_that_it_has_no_template(folder):
         ("discs.Discs", "disks.Discs", "No module named 'disks'"),
         ("discs.Discs", "discs.Task", "abstract"),
         ("discs.Discs", "builtins.slice", "no subclass"),
+        ("metric: iou", "metric: iou\naudit: {ceiling: 0.5}", "both `thin` and `ceiling`"),
+        ("metric: iou", "metric: iou\naudit: {alter: discs.nothing}", "audit.alter"),
         ("metric: iou", "metric: dice", "with 'dice' among them"),
     ],
 )

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from dawnbench import console, interrupts, paths, results
+from dawnbench import console, figures, interrupts, paths, results
 from dawnbench.errors import EntryError, UserError
 from dawnbench.files import DISK_FULL, digest
 from dawnbench.referee import checkpoints, inference, preparation, scoring, training
@@ -71,9 +71,13 @@ def _room_for_the_result(run: Run) -> Iterator[None]:
 
 
 def _prune(run: Run) -> None:
-    """Keep the last checkpoint and the one that counts; after a fault, all that still might."""
-    for index, point in enumerate(run.curve[:-1] if run.result.training else []):
-        if not (index == run.counting or (run.result.error and _may_count(run, point))):
+    """Keep the last checkpoint and those that might count if the run is scored again."""
+    if not run.result.training:
+        return
+    tried = (made.index for made in run.result.audit.confirmations) if run.result.audit else ()
+    kept = {run.counting, figures.first_at_target(run.curve, run.plan.target), *tried}
+    for index, point in enumerate(run.curve[:-1]):
+        if not (index in kept or (run.result.error and _may_count(run, point))):
             shutil.rmtree(run.checkpoint(index), ignore_errors=True)
 
 
