@@ -1,5 +1,6 @@
 """What a reader of a run's or a set's figures should know, whether or not it ranks. No I/O."""
 
+import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -17,7 +18,12 @@ def of(results: Sequence[Result]) -> list[str]:
         found.insert(0, f"the time includes {mean:.3g} s{each} for loading and answering")
     if len(results) == 1:
         found += _passed_over(results[0])
-    return list(dict.fromkeys(found))
+    return one_of_each(found)
+
+
+def one_of_each(remarks: Sequence[str]) -> list[str]:
+    """A set's runs make the same remark with other figures, and plurals. The last is kept."""
+    return list({re.sub(r"[\d.,]+|s\b", "", remark): remark for remark in remarks}.values())
 
 
 def control(made: Control) -> str:

@@ -1,10 +1,9 @@
 """Whether a run, a set or a cost is ranked, from the facts that the results record."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from dawnbench import figures
+from dawnbench import figures, notes
 from dawnbench.machine import instances
 from dawnbench.referee.audit import judging
 from dawnbench.results import OTHER_TARGET, Result, RunSet
@@ -101,8 +100,7 @@ def set_unranked_because(settled: RunSet, results: Sequence[Result]) -> list[str
         found.append(f"it has fewer than {figures.SMALLEST_SET} runs")
     if not found and any(map(_lacks_a_check, results)):
         found.append("its audit is incomplete")
-    # Each run words a finding with its own figures, and one of each kind is enough.
-    return list({re.sub(r"[\d.,]+", "", reason): reason for reason in found}.values())
+    return notes.one_of_each(found)
 
 
 def judged(planned: RunSet, results: Sequence[Result]) -> RunSet:

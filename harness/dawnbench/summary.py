@@ -124,7 +124,9 @@ def close_set(run_set: RunSet, done: Sequence[Result], path: Path) -> None:
     if noted := notes.of(done):
         rows["notes"] = "; ".join(noted)
     small = run_set.status == "provisional" and all(result.ranked for result in done)
-    rows["ranked"] = _PROVISIONAL if small else _refusal(run_set.unranked_because) or "yes"
+    own_price = done[0].system.price and ranking.cost_unranked_because(done[0])
+    yes = "yes, except for the costs" if own_price else "yes"
+    rows["ranked"] = _PROVISIONAL if small else _refusal(run_set.unranked_because) or yes
     _rows(**rows, set=_shown(path))
 
 

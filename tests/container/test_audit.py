@@ -220,3 +220,20 @@ def load(saved):
     done = run(make_entry(code))
     assert (done.status, done.json["status"], done.json["ranked"]) == (1, "reached", False)
     assert "on single items" in json.dumps(done.json["unranked_because"])
+
+
+def test_a_loaders_copy_in_a_control_run_holds_only_the_control_items(cli, make_entry):
+    code = """
+import _loaders, tarfile
+
+def train(run):
+    take(run)
+    shards = [tarfile.open(path) for path in run.repackaged.glob("*.tar")]
+    images = [shard.extractfile(member).read() for shard in shards for member in shard]
+    print(len(images), len(set(images)))
+"""
+    entry = make_entry(code, "defaults: [{loader: webdataset}]\ntask: digits\n")
+    (entry / "Dockerfile").write_text("ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n")
+    done = cli("control", entry, "runtime=docker", "smoke_first=false", "--json")
+    (log,) = done.cwd.glob("results/*/control-*/control-training.log")
+    assert log.read_text().split() == ["1437", str(done.json["distinct_items"])]

@@ -9,6 +9,7 @@ import pytest
 from dawnbench import figures
 from dawnbench.errors import UserError
 from dawnbench.exchange import export, units
+from reports import samples
 
 FORMATS = ["dawnbench", "mlperf", "csv"]
 MISS = {"seconds_to_target": None, "curve": [{"epoch": 1, "seconds": 9, "quality": 0.9}]}
@@ -111,6 +112,7 @@ def test_any_imported_number_can_be_written_so_that_it_reads_back_equal(unit):
         ({"conditions": {"smoke": True}}, "smoke run"),
         ({"status": "interrupted"}, "interrupted"),
         ({"task": {"official_data": False}}, "not the official data set"),
+        ({"audit": {"control": samples.CONTROL | {"quality": 0.95}}}, "fails the audit"),
         ({"status": "missed", "training": MISS, "inference": None}, "never reached"),
         ({"task": {"target": 0.5}, "training": None, "inference": {"quality": 0.6}}, "is below"),
         ({"task": {"name": "imagenet", "metric": "top5"}, "inference": None}, "top1Accuracy"),

@@ -52,6 +52,14 @@ def test_only_an_audited_set_is_ranked(root, board, change, reason):
     assert board("value", "standing", "unranked_because") == [(2, "unranked", [reason])]
 
 
+def test_a_note_that_a_sets_runs_word_differently_is_shown_once(root, board):
+    few, many = (
+        {"conditions__shared": f"2 cores with {n}"} for n in ("1 other run", "3 other runs")
+    )
+    add_set(root, "mlp", [1, 2, 3], last=many, **few)
+    assert board("standing", "notes") == [("ranked", ["it shared 2 cores with 3 other runs"])]
+
+
 def test_the_lucky_run_of_a_void_set_is_not_provisional(root, board):
     add_set(root, "mlp", [1, None, None])
     ((standing, (reason,)),) = board("standing", "unranked_because")

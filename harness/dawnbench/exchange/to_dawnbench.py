@@ -9,6 +9,7 @@ from dawnbench.exchange import names, standing, units
 from dawnbench.exchange.boards import BOARDS, KINDS, Board, Kind
 from dawnbench.exchange.report import Skip
 from dawnbench.exchange.submission import Remainder
+from dawnbench.referee.audit import judging
 from dawnbench.results import Inference, Result
 
 NO_AUTHOR = "anonymous"
@@ -25,6 +26,8 @@ def kinds(result: Result) -> list[Kind]:
         raise Skip(f"its status is {result.status}")
     if not (result.self_reported or result.task.official_data):
         raise Skip("its data is not the official data set")
+    if finding := next(judging.findings(result.audit), None):
+        raise Skip(f"it fails the audit: {finding}")
     if not (result.training or result.inference):
         raise Skip("it holds no measurement")
     parts = (result.training, result.inference)
