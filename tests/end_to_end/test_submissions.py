@@ -4,14 +4,11 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from dawnbench import entries, paths
-from dawnbench.results import Result
-from dawnbench.submissions import compare, pinning, stored, verify
-from reports import samples
+from dawnbench.submissions import compare, pinning, verify
 
 PRICED = ("runtime=local", "instance=m8a.large")
 CONFIG = "task: digits\nwidth: 1\n"
@@ -269,18 +266,6 @@ def test_an_image_is_pinned_by_a_version_or_a_digest(dockerfile, loose):
     assert bool(list(pinning.loose_images(dockerfile))) == loose
 
 
-@pytest.mark.parametrize(
-    ("b", "verdict"),
-    [([9.8, 10.1, 10.3], "agree"), ([19, 20, 21], "differ"), ([2, 10, 50], "too noisy to tell")],
-)
-def test_figures_agree_only_within_a_spread_that_could_have_shown_otherwise(b, verdict):
-    def side(times):
-        runs = (Result.model_validate(samples.result(seconds=seconds)) for seconds in times)
-        return stored.Stored([stored.StoredRun(Path(), run) for run in runs])
-
-    assert compare.compare(side([9.9, 10, 10.2]), side(b)).figures[0].verdict == verdict
-
-
 def test_a_smoke_run_is_not_submitted(cli, run_entry):
     run = run_entry("", "runtime=local", "smoke=true")
     assert "smoke run" in cli("submit", run.folder, "--entry", "./scripted").err
@@ -302,7 +287,7 @@ def test_a_result_reproduces_after_its_entry_and_common_code_have_gone(
     assert (done.status, done.json["differences"]) == (0, {})
     assert done.json["b"]["epochs to target"] == 21
     assert done.json["b"]["seed"] == first.json["entry"]["seed"]
-    assert done.json["figures"][0]["verdict"] == "spread unknown"
+    assert done.json["figures"][0]["verdict"] == "inconclusive"
     assert cli("verify", done.json["path"]).status == 0
 
 

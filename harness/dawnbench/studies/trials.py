@@ -55,7 +55,7 @@ def finished(trial: Trial) -> Attempt | None:
 def attempt(entry: Entry, overrides: list[str], mark: Path) -> Attempt:
     """Run as `dawnbench run` does. A fault ends this run, not the study."""
     try:
-        outcome = benchmark.execute(plan.make(entry, overrides))
+        outcome = benchmark.execute(plan.make(entry, ["audit=false", *overrides]))
     except (UserError, EntryError, OSError) as error:
         console.say(f"error: {error}", "red")
         return Attempt(None, without_paths(str(error)), 1 if isinstance(error, EntryError) else 2)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean, variance
 from typing import Any, Literal
 
-from dawnbench import figures
+from dawnbench import figures, ranking
 from dawnbench.errors import UserError
 from dawnbench.results import Figures, Result
 from dawnbench.submissions.stored import Stored
@@ -142,14 +142,14 @@ def _about(side: Stored) -> dict[str, Any]:
     runs = [run.result for run in side.runs]
     training, inference = runs[0].training, runs[0].inference
     curve = training.curve if training else []
-    counting = figures.first_at_target(curve, runs[0].task.target)
+    counting = figures.counting(runs[0])
     alone = len(runs) == 1
     return {
         "entry": runs[0].entry.name,
         "id": side.run_set.set_id if side.run_set else runs[0].run_id,
         "runs": len(runs),
         "reached": sum(run.status == "reached" for run in runs),
-        "ranked": all(run.ranked for run in runs),
+        "ranked": bool(side.run_set and ranking.judged(side.run_set, runs).ranked),
         "seed": runs[0].entry.seed if alone else None,
         "epochs to target": curve[counting].epoch if alone and counting is not None else None,
         "inference quality": inference.quality if alone and inference else None,
