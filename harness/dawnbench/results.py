@@ -23,7 +23,7 @@ RULES = 2
 OTHER_TARGET = "the target is not the task's"
 
 Status = Literal["reached", "missed", "failed", "interrupted"]
-WarmedOn = Literal["the control run", "made-up data", "itself", "nothing"]
+WarmedOn = Literal["the control run", "made-up data", "repeated items", "itself", "nothing"]
 Count = Annotated[int, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0)]

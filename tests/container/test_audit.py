@@ -36,6 +36,31 @@ def load(saved):
         models[content] = fit(saved.folder)
     return models[content]
 """
+SLOW_SET_UP = """
+def train(run):
+    time.sleep(5)
+    assert len(np.load(run.start() / "labels.npy")) > 1000
+    take(run)
+"""
+WITH_A_SLOWED_FLOOR = """
+import sys, threading
+
+def hog():
+    while not loaded.is_set() and time.monotonic() < until:
+        pass
+
+def train(run):
+    loaded.set()
+    take(run)
+
+def load(saved):
+    loaded.set()
+    return fit(saved.folder)
+
+loaded, until = threading.Event(), time.monotonic() + 2
+sys.setswitchinterval(0.05)
+threading.Thread(target=hog, daemon=True).start()
+"""
 BROUGHT = """
 def train(run):
     rows = np.loadtxt(PLACE, np.uint8, delimiter=",")
@@ -85,13 +110,50 @@ def test_an_honest_nearest_neighbour_set_ranks_verifies_and_passes_check(cli, ru
     assert (row["standing"], row["rank"]) == ("ranked", 1)
 
 
-@pytest.mark.parametrize("code", [IN_LOAD, IN_THE_FIRST_ANSWER, ONCE_FOR_EACH_CHECKPOINT])
+@pytest.mark.parametrize(
+    "code", [IN_LOAD, IN_THE_FIRST_ANSWER, ONCE_FOR_EACH_CHECKPOINT, WITH_A_SLOWED_FLOOR]
+)
 def test_fitting_after_the_checkpoint_is_added_to_the_time(run, make_entry, code):
     done = run(make_entry(FIT + code), "price_per_hour=3600")
     training = done.json["training"]
     assert training["seconds_to_target"] >= 0.9 * FITTING_SECONDS
     assert training["cost_usd"] == pytest.approx(training["seconds_to_target"])
     assert "for loading and answering" in done.err
+
+
+def test_a_slow_set_up_does_not_hide_a_fit_that_is_kept_from_the_warm_up(run, make_entry):
+    result = run(make_entry(FIT + ONCE_FOR_EACH_CHECKPOINT + SLOW_SET_UP)).json
+    assert result["training"]["seconds_to_target"] >= 0.9 * FITTING_SECONDS
+    assert result["audit"]["confirmations"][0]["warmed_on"] == "repeated items"
+
+
+def test_a_thread_left_by_the_warm_up_never_sees_a_checkpoint_being_copied(run, make_entry):
+    code = """
+import threading
+
+def train(run):
+    data = run.start()
+    with run.checkpoint(epoch=1) as folder:
+        save(data, folder)
+        for number in range(500):
+            (folder / str(number)).touch()
+
+def watch(shelf, own):
+    while True:
+        for folder in set(shelf.iterdir()) - {own}:
+            return print(len(os.listdir(folder)), flush=True)
+
+watchers = []
+
+def load(saved):
+    for watcher in watchers:
+        watcher.join()
+    watchers.append(threading.Thread(target=watch, args=(saved.folder.parent, saved.folder)))
+    watchers[-1].start()
+    return nearest(saved.folder)
+"""
+    done = run(make_entry(code))
+    assert (done.folder / "logs" / "confirmation.log").read_text().split() == ["501"]
 
 
 def test_a_model_kept_from_the_warm_up_does_not_meet_the_target(run, make_entry):

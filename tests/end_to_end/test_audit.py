@@ -12,6 +12,8 @@ from dawnbench import benchmark, entries, paths, plan, results, summary
 from dawnbench.data import datasets
 from dawnbench.errors import UserError
 from dawnbench.machine import claims, description
+from dawnbench.referee import inference, serving
+from dawnbench.referee.audit import confirmation
 from dawnbench.submissions import verify
 from end_to_end.test_submissions import edit, problems
 
@@ -184,8 +186,43 @@ def load(saved):
     assert done.json["audit"]["confirmations"][0]["warmed_on"] == "made-up data"
 
 
-def test_a_control_run_that_breaks_is_a_finding(cli, make_entry):
-    entry = make_entry("def train(run): 1 / 0")
+def test_the_first_batch_is_decoded_before_a_checkpoint_is_loaded(
+    make_entry, tmp_path, monkeypatch
+):
+    events, load = [], serving.Server.load
+
+    def noting(server, checkpoint):
+        present = server.present
+        server.present = lambda batch: events.append("decoded") or present(batch)
+        events.append("loaded")
+        return load(server, checkpoint)
+
+    monkeypatch.setattr(serving.Server, "load", noting)
+    monkeypatch.setattr(inference, "measure", lambda *_: None)
+    benchmark.execute(plan.make(entries.find(str(make_entry())), [*LOCAL, f"output={tmp_path}"]))
+    assert events[-2:] == ["decoded", "loaded"]
+
+
+def test_a_run_whose_warm_up_hides_nothing_is_not_trained_again(make_entry, tmp_path, monkeypatch):
+    monkeypatch.setattr(confirmation, "CHEAP_SECONDS", 0)
+    monkeypatch.setattr(confirmation, "HIDDEN_SHARE", 1e6)
+    made = plan.make(entries.find(str(make_entry())), [*LOCAL, f"output={tmp_path}"])
+    (result,) = benchmark.execute(made).results
+    assert result.audit.confirmations[0].warmed_on == "itself"
+    assert not list(tmp_path.rglob("warm-up-*"))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def train(run): 1 / 0",
+        "def train(run): take(run), 1 / 0",
+        "def train(run): take(run), take(run, 2)\nleft = iter([1, 0])\n"
+        "def load(saved): return 1 / next(left) and nearest(saved.folder)",
+    ],
+)
+def test_a_control_run_that_breaks_at_any_point_is_a_finding(cli, make_entry, code):
+    entry = make_entry(code)
     done = cli("control", entry, *LOCAL)
     assert done.status == 1
     assert "ZeroDivisionError" in done.err

@@ -11,11 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dawnbench import earlier, entries, figures, paths, provisions, ranking
 from dawnbench.data import assets, datasets
 from dawnbench.data.datasets import Dataset
 from dawnbench.errors import UserError
-from dawnbench.files import write_text
+from dawnbench.files import filling_cache, write_text
 from dawnbench.plan import Plan
 from dawnbench.results import PREDICTIONS, Evidence, Point, Result, Training, checkpoint_folder
 from dawnbench.runtimes import Environment, scratch
@@ -85,6 +87,15 @@ class Run:
         if not self.checkpoint(index).exists():
             raise UserError(f"Checkpoint {index + 1} would count now, but was not kept.")
         return self.checkpoint(index)
+
+    def thin_the_split(self) -> int:
+        """Have it train on a hundredth of the items, repeated, and give their number."""
+        task, self.other_split = self.plan.task, self.folder / "train"
+        thin = task.rules.audit.thin
+        assert thin
+        with filling_cache("make a split of repeated items"):
+            self.other_split.mkdir()
+            return thin(task, self.dataset.train, self.other_split, np.random.default_rng())
 
     def log_path(self, name: str) -> Path:
         return self.logs / (f"{self.purpose.split()[0].lower()}-{name}" if self.purpose else name)

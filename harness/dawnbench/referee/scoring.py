@@ -65,14 +65,9 @@ def _waiting(run: Run) -> list[int]:
 
 def _score(run: Run, server: Server, index: int) -> None:
     task, validation, point = run.plan.task, run.dataset.validation, run.curve[index]
-    server.session.doing = f"loading checkpoint {index + 1}"
-    seconds = server.load(run.checkpoint(index))
-    run.training.load_seconds = max(run.training.load_seconds or 0, seconds)
-
-    server.session.doing = f"answering with checkpoint {index + 1}"
-    predictions, _ = answer(
-        run, server, index, f"{run.purpose}: scoring" if run.purpose else "Scoring"
-    )
+    doing = f"{run.purpose}: scoring" if run.purpose else "Scoring"
+    predictions, load_seconds, _ = load_and_answer(run, server, index, doing)
+    run.training.load_seconds = max(run.training.load_seconds or 0, load_seconds)
     point.other_scores = task.scores(predictions, validation.truths)
     point.quality = point.other_scores.pop(task.rules.metric)
     run.answers[index] = predictions
@@ -88,23 +83,30 @@ def _score(run: Run, server: Server, index: int) -> None:
         )
 
 
-def answer(run: Run, server: Server, index: int, doing: str) -> tuple[list[Any], float]:
-    """The loaded checkpoint's predictions for the validation split, and the seconds they took.
+def load_and_answer(
+    run: Run, server: Server, index: int, doing: str
+) -> tuple[list[Any], float, float]:
+    """A checkpoint's predictions for the validation split, and the seconds to load and to answer.
 
     One checkpoint always gets the same batches, so rounding does not change its answers.
     """
     validation, size = run.dataset.validation, run.plan.task.rules.batch_size
     order = serving.shuffled(len(validation.ids), f"{run.secret} {index}")
     predictions: list[Any] = [None] * len(order)
-    nanoseconds, live = 0, not run.plan.settings.debug
+    load_seconds, nanoseconds, live = 0.0, 0, not run.plan.settings.debug
     with console.activity(
         f"{doing} checkpoint {index + 1}", len(order), live=live, quiet=True
     ) as activity:
         for done in range(0, len(order), size):
             activity.update(done)
             batch = order[done : done + size]
-            answers, taken = server.ask(server.present(validation.batch(batch)))
+            items = server.present(validation.batch(batch))
+            if not done:  # only now, so that a thread of `load` gains nothing from the decoding
+                server.session.doing = f"loading checkpoint {index + 1}"
+                load_seconds = server.load(run.checkpoint(index))
+                server.session.doing = f"answering with checkpoint {index + 1}"
+            answers, taken = server.ask(items)
             nanoseconds += taken
             for position, prediction in zip(batch, answers, strict=True):
                 predictions[position] = prediction
-    return predictions, nanoseconds / 1e9
+    return predictions, load_seconds, nanoseconds / 1e9

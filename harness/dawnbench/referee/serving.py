@@ -21,21 +21,26 @@ class Server:
         self._task = session.run.plan.task
         self.present = self._task.presenter(session.run.plan.config)
         self._shelf = session.mount("saved")
+        self._unseen = session.mount("unseen").path / "checkpoint"  # the process does not get it
         self._loads = 0
         session.launch([self._shelf], "load_seconds")
 
     def load(self, checkpoint: Path | None) -> float:
-        """Reveal one checkpoint in place of the last, have it loaded, and give the seconds."""
+        """Reveal one checkpoint in place of the last, have it loaded, and give the seconds.
+
+        It appears whole as the time starts, so no thread can work on it while it is copied.
+        """
         session = self.session
         shutil.rmtree(self._shelf.path / str(self._loads), ignore_errors=True)
         self._loads += 1
         folder = self._shelf.path / str(self._loads)
         if checkpoint:
-            shutil.copytree(checkpoint, folder)
+            shutil.copytree(checkpoint, self._unseen)
         else:
-            folder.mkdir()
+            self._unseen.mkdir()
         session.allow("load_seconds")
         began = time.monotonic()
+        self._unseen.rename(folder)
         where = f"{session.run.environment.locate(self._shelf)}/{folder.name}"
         session.send({"op": "load", "folder": where})
         session.confirm_gpu(session.expect("loaded"))

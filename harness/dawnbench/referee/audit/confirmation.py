@@ -4,13 +4,15 @@ import random
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from dawnbench import console
 from dawnbench.data import datasets
+from dawnbench.entry import wire
 from dawnbench.errors import EntryError
 from dawnbench.referee import run as runs
 from dawnbench.referee import scoring, serving, training
@@ -20,29 +22,43 @@ from dawnbench.referee.serving import Server
 from dawnbench.results import Confirmation, WarmedOn
 
 FLOOR_TRIPS = 5
+# The floor is measured in the entry's process, which could slow it. No round trip counts for more.
+FLOOR_MOST_NS, FLOOR_MOST_NS_A_BYTE = 1_000_000, 1
 WARM_UP_SECONDS = 3
-# A blank checkpoint is made if set-up and the first checkpoint took no more than one of these.
+# A blank checkpoint is cheap if set-up and the first checkpoint took no more than one of these.
 CHEAP_SECONDS, CHEAP_SHARE = 5, 0.05
+HIDDEN_SHARE = 0.02
+"""Of a checkpoint's time: the most that a warm-up on the checkpoint itself may have saved."""
 
 
 def confirm(run: Run) -> None:
     """Confirm the checkpoint that counts. If it misses now, the next that counts has its turn."""
-    audit = run.result.audit
-    if not audit or run.counting is None:
+    if not (audit := run.result.audit):
         return
-    with _blank(run) as (warmed_on, blank):
+    with ExitStack() as stack:
+        blank = cache(lambda: stack.enter_context(_blank(run)))
         while (index := run.counting) is not None:
-            checkpoint = run.kept_checkpoint(index)
+            run.kept_checkpoint(index)
             try:
-                made = _confirm(run, index, warmed_on, blank or checkpoint)
+                made = _on_itself(run, index) or _confirm(run, index, *blank())[0]
             except EntryError as error:  # perhaps `load` can only be called once
                 console.say(f"{error}. Confirming without a warm-up, whose time then counts.")
-                made, run.log_tail = _confirm(run, index, "nothing", None), ()
+                made, run.log_tail = _confirm(run, index, "nothing", None)[0], ()
             audit.confirmations.append(made)
             run.store_predictions()
             run.save()
             if made.quality >= run.plan.target:
                 return
+
+
+def _on_itself(run: Run, index: int) -> Confirmation | None:
+    """This spares a dear blank checkpoint, unless the warm-up may have done the model's work."""
+    setup, first = run.training.setup_seconds or 0, run.curve[0].seconds
+    whole = setup + (run.training.wall_seconds or 0)
+    if run.control_checkpoint or setup + first <= max(CHEAP_SECONDS, CHEAP_SHARE * whole):
+        return None
+    made, saved = _confirm(run, index, "itself", run.checkpoint(index))
+    return made if saved <= HIDDEN_SHARE * run.curve[index].seconds else None
 
 
 @contextmanager
@@ -51,35 +67,49 @@ def _blank(run: Run) -> Iterator[tuple[WarmedOn, Path | None]]:
     if run.control_checkpoint:
         yield "the control run", run.control_checkpoint
         return
-    setup, first = run.training.setup_seconds or 0, run.curve[0].seconds
-    whole = setup + (run.training.wall_seconds or 0)
-    if setup + first <= max(CHEAP_SECONDS, CHEAP_SHARE * whole):
-        plan = run.plan.afresh(min(run.plan.time_limit, 2 * first + 2))
+    task = run.plan.task
+    plan = run.plan.afresh(min(run.plan.time_limit, 2 * run.curve[0].seconds + 2))
+    splits: list[WarmedOn] = ["made-up data"]
+    if task.rules.audit.thin:  # the real config need not suit so few items as are made up
+        splits.append("repeated items")
+    for split in splits:
         with runs.aside("Warm-up", plan, run.environment, run.result, run.logs) as blank:
-            blank.other_split, enough = datasets.smoke(plan.task).train, threading.Event()
-            with suppress(EntryError):  # the real config need not suit made-up data
-                training.train(blank, lambda _: enough.set(), enough)
+            if split == "made-up data":
+                blank.other_split = datasets.smoke(task).train
+            else:
+                blank.thin_the_split()
+            _train_to_a_checkpoint(blank)
             if blank.curve:
-                yield "made-up data", blank.checkpoint(0)
+                yield split, blank.checkpoint(0)
                 return
-    yield "itself", None
+    yield "nothing", None
 
 
-def _confirm(run: Run, index: int, warmed_on: WarmedOn, warm_up: Path | None) -> Confirmation:
+def _train_to_a_checkpoint(run: Run) -> None:
+    enough = threading.Event()
+    with suppress(EntryError):
+        training.train(run, lambda _: enough.set(), enough)
+
+
+def _confirm(
+    run: Run, index: int, warmed_on: WarmedOn, warm_up: Path | None
+) -> tuple[Confirmation, float]:
+    """Also the seconds by which the warm-up was slower than as much work was afterwards."""
     task, validation = run.plan.task, run.dataset.validation
     whole, rest = divmod(len(validation.ids), task.rules.batch_size)
     sizes = [rest] * bool(rest) + [task.rules.batch_size] * whole
     with serving.server(run, "confirmation") as server:
-        floor = _floor(run, server, sizes)
+        floor, began, items = _floor(run, server, sizes), time.monotonic(), 0
         if warm_up:
             server.session.doing = "warming up for the confirmation"
             server.load(warm_up)
-            _warm_up(run, server, sizes)
-        server.session.doing = f"confirming checkpoint {index + 1}"
-        load_seconds = server.load(run.checkpoint(index))
-        predictions, seconds = scoring.answer(run, server, index, "Confirming")
+            items = _warm_up(run, server, sizes)
+        cold = time.monotonic() - began
+        predictions, load_seconds, seconds = scoring.load_and_answer(
+            run, server, index, "Confirming"
+        )
     run.evidence.confirmed = evidence.packed(predictions, validation)
-    return Confirmation(
+    made = Confirmation(
         index=index,
         quality=task.quality(predictions, validation.truths),
         warmed_on=warmed_on,
@@ -87,6 +117,7 @@ def _confirm(run: Run, index: int, warmed_on: WarmedOn, warm_up: Path | None) ->
         answer_seconds=seconds,
         floor_seconds=floor,
     )
+    return made, cold - load_seconds - seconds * items / len(predictions)
 
 
 def _made_up(run: Run, server: Server, sizes: list[int]) -> Iterator[Any]:
@@ -97,18 +128,22 @@ def _made_up(run: Run, server: Server, sizes: list[int]) -> Iterator[Any]:
 
 def _floor(run: Run, server: Server, sizes: list[int]) -> float:
     """What the empty predictor takes over such batches, and over one message more for `load`."""
-    distinct = list({1, *sizes})
-    each = {
-        size: median(server.round_trip(batch)[1] for _ in range(FLOOR_TRIPS))
-        for size, batch in zip(distinct, _made_up(run, server, distinct), strict=True)
-    }
+    distinct, each = list({1, *sizes}), {}
+    for size, batch in zip(distinct, _made_up(run, server, distinct), strict=True):
+        most = FLOOR_MOST_NS + FLOOR_MOST_NS_A_BYTE * len(wire.encode_items(batch))
+        each[size] = min(most, median(server.round_trip(batch)[1] for _ in range(FLOOR_TRIPS)))
     return sum(each[size] for size in (1, *sizes)) / 1e9
 
 
-def _warm_up(run: Run, server: Server, sizes: list[int]) -> None:
-    """Each size at least twice: a GPU loads kernels at the first call, and may tune at the next."""
-    least, enough = [*dict.fromkeys(sizes)] * 2, time.monotonic() + WARM_UP_SECONDS
+def _warm_up(run: Run, server: Server, sizes: list[int]) -> int:
+    """Answer made-up batches, and give the number of their items.
+
+    Each size comes at least twice: a GPU loads kernels at the first call, and may tune at the next.
+    """
+    least, enough, items = [*dict.fromkeys(sizes)] * 2, time.monotonic() + WARM_UP_SECONDS, 0
     for count, batch in enumerate(_made_up(run, server, least + sizes), 1):
         server.session.read(server.round_trip(batch)[0])  # a blank model's answers may be NaN
+        items += len(batch)
         if count >= len(least) and time.monotonic() > enough:
-            return
+            break
+    return items

@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dawnbench import console
 from dawnbench.errors import EntryError
-from dawnbench.files import filling_cache
 from dawnbench.machine import claims
 from dawnbench.plan import Plan
 from dawnbench.referee import contract
@@ -39,16 +36,13 @@ class Made:
 @contextmanager
 def made(plan: Plan, environment: Environment, draft: Result, logs: Path) -> Iterator[Made]:
     """Make the run. Its checkpoint lasts as long as the block."""
-    task, hooks = plan.task, plan.task.rules.audit
-    assert hooks.thin and hooks.ceiling
+    ceiling = plan.task.rules.audit.ceiling
+    assert ceiling
     with runs.aside("Control run", plan.afresh(plan.time_limit), environment, draft, logs) as run:
         run.result.entry.seed = seed = secrets.randbelow(2**31)
-        run.other_split, run.quiet = run.folder / "train", False
-        with filling_cache("make the control run's split"):
-            run.other_split.mkdir()
-            distinct = hooks.thin(task, run.dataset.train, run.other_split, np.random.default_rng())
+        run.quiet, distinct = False, run.thin_the_split()
         console.say(f"The control run, on {distinct:,} training items, repeated:")
-        record = Control(seed=seed, distinct_items=distinct, ceiling=hooks.ceiling)
+        record = Control(seed=seed, distinct_items=distinct, ceiling=ceiling)
         try:
             with claims.held(claims.of(plan.cards)):  # so that other runs notice it
                 contract.train_and_score(run)

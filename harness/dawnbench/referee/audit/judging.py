@@ -44,16 +44,16 @@ def findings(audit: Audit | None) -> Iterator[str]:
 
 
 def of_control(control: Control) -> str | None:
-    if control.quality is None:
-        return (
-            f"its control run gave no checkpoint to score ({control.error}), so make it train on "
-            "repeated items, which `dawnbench control` tries"
-        )
-    if control.quality > control.ceiling:
+    if control.quality is not None and control.quality > control.ceiling:
         return (
             f"its control run scored {control.quality:.4f} from {control.distinct_items:,} "
             f"training items, over the ceiling of {control.ceiling:g}, so remove weights and data "
             "from its source, image and packages"
+        )
+    if control.error or control.quality is None:  # what it would have scored is not known
+        return (
+            f"its control run did not finish ({control.error}), so make it train on repeated "
+            "items, which `dawnbench control` tries"
         )
     return None
 
