@@ -14,10 +14,6 @@ if TYPE_CHECKING:
 # These are rules, so they are not read from conf/config.yaml, which a user may edit.
 MOST_SECONDS = {"setup_seconds": 1800, "load_seconds": 600, "answer_seconds": 600}
 BEFORE_THE_AUDIT = "it was made before the audit"
-_NO_FIGURES = {
-    "interrupted": "its set is incomplete",
-    "void": "its set is void: more than one of the runs missed",
-}
 
 
 def limits_of(task: "Task") -> dict[str, float]:
@@ -89,13 +85,22 @@ def cost_unranked_because(result: Result) -> str | None:
     return why and f"the price is the submitter's own: {why}"
 
 
-def no_figures_because(settled: RunSet) -> str | None:
-    return _NO_FIGURES.get(settled.status)
+def no_figures_because(planned: RunSet, results: Sequence[Result]) -> str | None:
+    """Why a set, of which these runs were made, has no figures."""
+    if misfit := figures.misfit(planned, results):
+        return misfit
+    status, runs = figures.settle(planned, results).status, len(planned.runs)
+    if status == "interrupted":
+        ended = sum(result.status != "interrupted" for result in results)
+        return f"its set is unfinished, after {ended} of {runs} runs"
+    if status == "void":
+        return f"its set is void, since {figures.misses(results)} of {runs} runs missed"
+    return None
 
 
 def set_unranked_because(settled: RunSet, results: Sequence[Result]) -> list[str]:
     found = [reason for result in results for reason in reasons(result)]
-    found += filter(None, [figures.misfit(settled, results), no_figures_because(settled)])
+    found += filter(None, [no_figures_because(settled, results)])
     if len(settled.runs) < figures.SMALLEST_SET:
         found.append(f"it has fewer than {figures.SMALLEST_SET} runs")
     if not found and any(map(_lacks_a_check, results)):

@@ -86,7 +86,7 @@ def test_data_that_is_known_to_differ_gets_no_verdict(tmp_path, data, verdict):
     [
         ([5, 5, 5, 5], {"status": "interrupted"}, "unfinished, after 3 of 4 runs"),
         ([5, None, None], None, "void, since 2 of 3 runs missed"),
-        ([5, 5, 5], {"task__target": 0.5}, "differ in source, config or target"),
+        ([5, 5, 5], {"task__target": 0.5}, "differ in target"),
     ],
 )
 def test_a_set_without_figures_on_the_board_has_none_here(compared, b, last, reason):

@@ -90,7 +90,7 @@ def _together(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
     settled = ranking.judged(planned, runs)
     if settled.status == "provisional":
         return members
-    if reason := ranking.no_figures_because(settled):
+    if reason := ranking.no_figures_because(planned, runs):
         return _apart(members, reason)
     by_time = sorted(
         members, key=lambda m: (m.figures.train_seconds is None, m.figures.train_seconds)

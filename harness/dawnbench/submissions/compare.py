@@ -61,17 +61,8 @@ def compare(a: Stored, b: Stored) -> Comparison:
 
 
 def without_figures(side: Stored) -> str | None:
-    """Why a set has no figures, by the rules of the leaderboard."""
-    if not (planned := side.run_set):
-        return None
     runs = [run.result for run in side.runs]
-    status = figures.settle(planned, runs).status
-    if "interrupted" in (planned.status, status):
-        ended = sum(run.status != "interrupted" for run in runs)
-        return f"its set is unfinished, after {ended} of {len(planned.runs)} runs"
-    if status == "void":
-        return f"its set is void, since {figures.misses(runs)} of {len(runs)} runs missed"
-    return figures.misfit(planned, runs)
+    return ranking.no_figures_because(side.run_set, runs) if side.run_set else None
 
 
 def interval(ratio: float, a: Sequence[float], b: Sequence[float]) -> tuple[float, float] | None:
