@@ -41,15 +41,15 @@ class Link:
         hangup = select.poll()
         hangup.register(self._socket, select.POLLHUP)
         hangup.poll()
-        for child in _descendants(os.getpid()):  # some may have left the process group
+        for child in descendants(os.getpid()):  # some may have left the process group
             with suppress(OSError):
                 os.kill(child, signal.SIGKILL)
         os.killpg(0, signal.SIGKILL)
 
 
-def _descendants(pid: int) -> list[int]:
+def descendants(pid: int) -> list[int]:
     children: list[int] = []
     with suppress(OSError):
         for listing in Path(f"/proc/{pid}/task").glob("*/children"):
             children += map(int, listing.read_text().split())
-    return children + [inner for child in children for inner in _descendants(child)]
+    return children + [inner for child in children for inner in descendants(child)]

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dawnbench.entry import tracers
+from dawnbench.entry.link import descendants
 
 Item = TypeVar("Item")
 
@@ -39,7 +40,7 @@ def peak_memory_bytes() -> int:
     There, `getrusage` would count the peak of the process that started this one.
     """
     if own := _bytes_listed(Path("/proc/self/status"), "VmHWM"):
-        listings = (worker / "smaps_rollup" for worker in _descendants(Path("/proc/self")))
+        listings = (Path(f"/proc/{worker}/smaps_rollup") for worker in descendants(os.getpid()))
         return own + sum(_bytes_listed(path, "Private_Clean|Private_Dirty") for path in listings)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
@@ -50,14 +51,6 @@ def _bytes_listed(path: Path, names: str) -> int:
         sizes = re.findall(rf"^(?:{names}):\s*(\d+) kB", path.read_text("latin-1"), re.MULTILINE)
         return 1024 * sum(map(int, sizes))
     return 0
-
-
-def _descendants(process: Path) -> Iterator[Path]:
-    with suppress(OSError):  # it has ended
-        for listing in process.glob("task/*/children"):
-            for child in (Path("/proc", pid) for pid in listing.read_text().split()):
-                yield child
-                yield from _descendants(child)
 
 
 @contextmanager
