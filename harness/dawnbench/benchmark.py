@@ -11,7 +11,6 @@ from dawnbench import console, figures, ranking, results, summary
 from dawnbench import plan as plans
 from dawnbench.data.datasets import Dataset
 from dawnbench.errors import UserError
-from dawnbench.files import write_text
 from dawnbench.machine import claims
 from dawnbench.plan import Plan
 from dawnbench.referee import contract
@@ -48,55 +47,63 @@ def execute(plan: Plan, kept: bool = True) -> Outcome:
     home, dataset, environment = _set_out(plan, draft)
     stem = plans.new_id()
     members = _members(plan, stem)
-    run_set, path = None, home / members[0].run_id / "result.json"
-    if len(members) > 1:
-        draft.set_id, draft.set_runs = f"set-{stem}", members
-        run_set = RunSet(
-            set_id=draft.set_id,
-            entry=plan.entry.name,
-            task=plan.task.name,
-            runs=members,
-            status="interrupted",
-        )
-        path = home / run_set.set_id / "set.json"
-        path.parent.mkdir()
+    if len(members) == 1:
+        result = _run(plan, environment, home, draft, members[0], None, kept)
+        return Outcome([result], None, home / result.run_id / "result.json")
 
+    draft.set_id, draft.set_runs = f"set-{stem}", members
+    run_set = RunSet(
+        set_id=draft.set_id,
+        entry=plan.entry.name,
+        task=plan.task.name,
+        runs=members,
+        status="interrupted",
+    )
+    path = home / run_set.set_id / "set.json"
+    path.parent.mkdir()
     done: list[Result] = []
     with ExitStack() as stack:
         made = None
         if plan.has_control_run(dataset.official):
             made = stack.enter_context(control.made(plan, environment, draft, path.parent / "logs"))
             summary.close_control(made.record)
-        if run_set:
-            results.write(ranking.judged(run_set, done), path)
+        results.write(ranking.judged(run_set, done), path)
         for member in members:
             if done and runs.inputs(plan)[0].fingerprint != dataset.fingerprint:
                 raise UserError(
                     f"Other data was supplied for {plan.task.name} during the set, which ends it."
                 )
-            result = draft.model_copy(
-                deep=True, update={"run_id": member.run_id, "started": plans.now()}
-            )
-            result.entry.seed = member.seed
-            run = runs.create(plan, environment, home / member.run_id, result)
-            if made:
-                made.lend_to(run)
-            with noticing_others(run):
-                contract.referee(run)
-            summary.fault(run)
-            if kept:
-                summary.close(run)
-            done.append(result)
+            done.append(_run(plan, environment, home, draft, member, made, kept))
             gc.collect()  # a run's objects refer to one another, and hold the copier's 32 MiB
-            if run_set:
-                results.write(run_set := ranking.judged(run_set, done), path)
-            if result.status == "interrupted":
+            results.write(run_set := ranking.judged(run_set, done), path)
+            if done[-1].status == "interrupted":
                 break
             if len(done) < len(members) and figures.misses(done) > 1 and not plan.settings.smoke:
                 console.say("Two misses have voided the set. It goes on; Ctrl-C ends it.")
-    if run_set:
-        summary.close_set(run_set, done, path)
+    summary.close_set(run_set, done, path)
     return Outcome(done, run_set, path)
+
+
+def _run(
+    plan: Plan,
+    environment: Environment,
+    home: Path,
+    draft: Result,
+    member: Member,
+    made: control.Made | None,
+    kept: bool,
+) -> Result:
+    result = draft.model_copy(deep=True, update={"run_id": member.run_id, "started": plans.now()})
+    result.entry.seed = member.seed
+    run = runs.create(plan, environment, home / member.run_id, result)
+    if made:
+        made.lend_to(run)
+    with noticing_others(run):
+        contract.referee(run)
+    summary.fault(run)
+    if kept:
+        summary.close(run)
+    return result
 
 
 def control_run(plan: Plan) -> Control:
@@ -154,5 +161,4 @@ def noticing_others(run: runs.Run) -> Iterator[None]:
     if shared := neighbours.in_words():
         run.result.conditions.shared = shared
         run.save()
-        write_text(run.folder / claims.NOTE, f"{shared}\n")
         console.say(f"warning: this run shared {shared}, so its times may be too long.", "yellow")

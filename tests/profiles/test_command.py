@@ -231,7 +231,8 @@ def test_a_missing_program_is_named_with_what_to_install(cli, make_entry, runtim
 def test_a_profile_notices_another_run(profile):
     with claims.held(claims.Claim(cores=description.own_cores())):
         _, folder = profile("digits-mlp", *LOCAL)
-    assert "other run" in (folder / "shared.txt").read_text()
+    for name in ("profile.json", "profile.html"):
+        assert "other run" in (folder / name).read_text()
 
 
 REFERENCE = map(entries.find, (paths.ENTRIES / "reference.txt").read_text().split())

@@ -2,13 +2,15 @@
 
 import csv
 import io
+import json
 import re
 
 import pytest
 
 from dawnbench import results
-from dawnbench.studies import analysis, page, record, tables
-from reports import browser
+from dawnbench.studies import analysis, measures, page, record, tables
+from dawnbench.studies.trials import Attempt
+from reports import browser, samples
 
 HOSTILE = "=<img src=x onerror=alert(1)>|{{7*7}}"
 
@@ -157,3 +159,15 @@ def test_the_page_stands_alone_and_draws_bars_to_scale(study, tmp_path):
     assert [6 * width / max(widths) for width in widths] == pytest.approx(
         [1, 2, 3, 4, 6, 0], abs=0.1
     )
+
+
+@pytest.mark.parametrize("rules", [1, 2])
+def test_a_run_that_shared_the_machine_is_counted_under_either_version_of_the_rules(
+    tmp_path, rules
+):
+    shared = "2 cores with 1 other run"
+    result = samples.result(rules=rules, conditions__shared=shared if rules > 1 else None)
+    (tmp_path / "result.json").write_text(json.dumps(result))
+    if rules == 1:
+        (tmp_path / "shared.txt").write_text(f"{shared}\n")
+    assert measures.of(Attempt(tmp_path, None, 0), []).shared == shared

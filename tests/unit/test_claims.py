@@ -63,7 +63,7 @@ def test_two_plain_runs_with_different_caches_both_say_that_they_shared(make_ent
     outer = cli("run", make_entry(code), "runtime=local", "smoke_first=false", "--json")
     assert "warning: this run shared" in outer.err
     for folder in (outer.folder, next(tmp_path.glob("inner/*/*"))):
-        assert "other run" in (folder / "shared.txt").read_text()
+        assert "other run" in (folder / "result.json").read_text()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux binds a process to cores")

@@ -21,8 +21,6 @@ from dawnbench.machine.gpus import Card
 
 # Not in the cache, which differs between users, nor in TMPDIR, which Slurm may set for each job.
 FOLDER = Path("/tmp/dawnbench-claims")
-NOTE = "shared.txt"
-"""In a run's folder, if it shared the machine: what it shared."""
 _MOST_BYTES = 2**16
 
 

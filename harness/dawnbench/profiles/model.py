@@ -91,5 +91,7 @@ class Profile(Record):
     wrapper_output: str | None
     """The folder that nsys or dlprof wrote to, from the profile's folder."""
     hardware: str
+    shared: str | None = None
+    """The cores and GPUs that other runs had at the same time, in words."""
     entry: Entry
     system: System

@@ -92,6 +92,7 @@ def _profile(run: Run) -> Profile:
         ranks=ranks,
         wrapper_output=f"{run.recording.name}/{profiler.name}" if profiler.command else None,
         hardware=run.result.hardware,
+        shared=run.result.conditions.shared,
         entry=run.result.entry,
         system=run.result.system,
     )

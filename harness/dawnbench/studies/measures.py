@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from dawnbench import figures, results
-from dawnbench.machine import claims
 from dawnbench.results import Result
 from dawnbench.studies import record
 from dawnbench.studies.trials import FINISHED, Attempt
@@ -82,6 +81,8 @@ def _samples(folder: Path) -> list[tuple[float, float]]:
 
 
 def _shared(result: Result, folder: Path) -> str | None:
-    if (note := folder / claims.NOTE).exists():
+    if result.conditions.shared:
+        return result.conditions.shared
+    if (note := folder / "shared.txt").exists():  # where version 1 of the rules kept it
         return note.read_text(encoding="utf-8").strip()
     return "a GPU with other processes" if result.system.other_gpu_processes else None
