@@ -30,7 +30,7 @@ def explain(error: "ValidationError", model: "type[BaseModel] | None" = None) ->
     """
     faults = []
     for fault in error.errors()[:10]:
-        key, message = ".".join(map(str, fault["loc"])), fault["msg"]
+        key, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
         if model and fault["type"] == "extra_forbidden":
             known = [field.alias or name for name, field in model.model_fields.items()]
             if (last := str(fault["loc"][-1])) not in known and (near := _nearest(last, known)):

@@ -139,7 +139,7 @@ def train(run):
             (folder / str(number)).touch()
 
 def watch(shelf, own):
-    while True:
+    while not time.sleep(0.001):
         for folder in set(shelf.iterdir()) - {own}:
             return print(len(os.listdir(folder)), flush=True)
 

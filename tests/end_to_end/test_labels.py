@@ -168,6 +168,7 @@ def test_whole_pixels_are_taken_quietly_and_counted_whatever_surrounds_them(cli,
         (copy / "train" / CLASSES[0] / f"{name}.JPEG").write_bytes(odd + tail)
     done = cli("data", "imagenet", "--from", copy)
     assert "Warning" not in done.err
+    assert "--official" not in done.out  # ImageNet cannot be downloaded
     assert "classes 5 training 7 items validation 3 items" in " ".join(done.out.split())
 
 

@@ -83,6 +83,7 @@ def as_text(report: dict[str, Any]) -> str:
     else:
         lines = [f"{report['task']}: no data yet; a run will download it"]
     lines += (f"{asset['name']}: {standing(asset['official'])}" for asset in report["assets"])
-    if report["folder"] and not report["official"]:
+    can_go_back = not datasets.must_be_brought(tasks.find(report["task"]))
+    if report["folder"] and not report["official"] and can_go_back:
         lines.append(f"To go back to the official data: dawnbench data {report['task']} --official")
     return "\n".join(lines)
