@@ -100,6 +100,8 @@ def close(run: Run) -> None:
         if result.audit:
             rows["audit"] = "failed" if any(judging.findings(result.audit)) else "passed"
         alone = "provisional until its set is complete" if result.set_id else _PROVISIONAL
+        if result.status == "missed":
+            alone = "no: it missed the target"
         rows["ranked"] = _refusal(result.unranked_because) or alone
     _rows(**rows, result=_shown(run.folder / "result.json"))
     if result.error and result.training and result.training.curve:

@@ -299,3 +299,10 @@ def train(run):
     done = cli("control", entry, "runtime=docker", "smoke_first=false", "--json")
     (log,) = done.cwd.glob("results/*/control-*/control-training.log")
     assert log.read_text().split() == ["1437", str(done.json["distinct_items"])]
+
+
+def test_a_run_that_missed_is_not_called_provisional(run_entry):
+    done = run_entry("def save(data, folder): save_useless(folder)", "runtime=docker")
+    assert done.json["status"] == "missed"
+    assert done.err.count("provisional") == 1  # as the hope, before the run
+    assert "no: it missed the target" in done.err

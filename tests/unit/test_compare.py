@@ -117,3 +117,9 @@ def test_sets_of_one_entry_are_told_apart_one_time_in_twenty():
 
     verdicts = [compare.compare(side(), side()).figures[0].verdict for _ in range(2000)]
     assert 70 <= verdicts.count("better") + verdicts.count("worse") <= 130  # 3 deviations
+
+
+def test_a_side_that_shared_its_machine_says_so(compared):
+    found = compared(STEADY, STEADY, conditions__shared="2 cores with 1 other run")
+    assert (found.a["notes"], found.b["notes"]) == ([], ["it shared 2 cores with 1 other run"])
+    assert "Of B: it shared 2 cores with 1 other run." in compare.as_text(found)

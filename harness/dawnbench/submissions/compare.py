@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean, variance
 from typing import Any, Literal
 
-from dawnbench import figures, ranking
+from dawnbench import figures, notes, ranking
 from dawnbench.errors import UserError
 from dawnbench.results import Figures, Result
 from dawnbench.submissions.stored import Stored
@@ -144,6 +144,7 @@ def _about(side: Stored) -> dict[str, Any]:
         "seed": runs[0].entry.seed if alone else None,
         "epochs to target": curve[counting].epoch if alone and counting is not None else None,
         "inference quality": inference.quality if alone and inference else None,
+        "notes": notes.of(runs),
     }
 
 
@@ -192,11 +193,15 @@ def as_text(comparison: Comparison) -> str:
         return f"B/A {row.ratio:.2f}{bounds}: {row.verdict}{margin}"
 
     a, b = comparison.a, comparison.b
+    shown = [key for key in a if key != "notes" and (a[key], b[key]) != (None, None)]
     lines = [line("", "A", "B")]
-    lines += (line(key, a[key], b[key]) for key in a if (a[key], b[key]) != (None, None))
+    lines += (line(key, a[key], b[key]) for key in shown)
     lines += (line(TITLES[row.metric], row.a, row.b, note(row)) for row in comparison.figures)
     if reasons := dict.fromkeys(row.because for row in comparison.figures if row.because):
         lines += ["", *(f"{cell(reason[0].upper() + reason[1:])}." for reason in reasons)]
+    for name, side in (("A", a), ("B", b)):
+        if side["notes"]:
+            lines += ["", f"Of {name}: {cell('; '.join(side['notes']))}."]
     lines += ["", "What differs:" if comparison.differences else "Hardware and software are equal."]
     lines += (line(key, *pair) for key, pair in comparison.differences.items())
     return "\n".join(lines)
