@@ -34,7 +34,7 @@ def checkpoint_steps(checkpoints: Config, steps: int, steps_per_epoch: int) -> s
     widest = max(checkpoints.every * steps_per_epoch, 1)
     step = max(checkpoints.first * steps_per_epoch, 1)
     due = []
-    while round(step) < steps:
+    while step <= steps - 1:
         due.append(round(step))
         step += min(step, widest)
     stride = math.ceil(len(due) / (MOST_CHECKPOINTS - 1)) or 1

@@ -1,5 +1,5 @@
 # make entry ENTRY=squad-bidaf
-# What all recipes share. The rest is in recipe/fast.yaml (the default) and recipe/seed.yaml.
+# What all recipes share. The rest is in recipe/: fast (the default), gpu and seed.
 defaults:
   - _self_
   - recipe: fast
@@ -18,7 +18,6 @@ model:
   char_filters: 100
   char_window: 5
   highway_layers: 2
-  dropout: 0.2
 
 word_letters: 16 # the character CNN reads this many bytes of a word
 longest_passage: 400 # tokens; longer passages are left out of training, and never cut in prediction
@@ -26,9 +25,8 @@ longest_answer: 20 # tokens, in prediction
 
 mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
 cpu_threads: 0 # one for each core. On a busy machine, fewer are far faster
-weight_average: 0.999 # checkpoints hold this moving average of the weights; 0 turns it off
 
-checkpoints: # after 1/8, 1/4, 1/2, 1, 2, 3 ... epochs, and at the end
+checkpoints: # after `first` epochs, then at gaps that double up to `every`, and at the end
   first: 0.125
   every: 1
 

@@ -34,3 +34,8 @@ def test_any_run_ends_with_a_checkpoint_and_takes_at_most_200(steps: int) -> Non
     due = checkpoint_steps(Config({"first": 0.125, "every": 1}), steps, steps_per_epoch=1)
     assert max(due) == steps
     assert len(due) <= 200
+
+
+def test_a_run_that_ends_within_a_step_has_one_last_checkpoint():
+    due = checkpoint_steps(Config({"first": 0.5, "every": 0.5}), steps=23, steps_per_epoch=9)
+    assert sorted(due) == [4, 9, 14, 18, 23]  # 2.5 epochs are 22.5 steps

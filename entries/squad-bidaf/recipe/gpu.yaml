@@ -4,10 +4,15 @@ defaults:
   - fast
   - _self_
 
+model:
+  dropout: 0.2
 epochs: 10
 batch_size: 256
 optimizer:
-  lr: 0.006 # twice the rate for four times the batch
+  lr: 0.006
 schedule:
   warmup: 0.05
-weight_average: 0.996 # over as many questions as 0.999 is for batches of 64
+weight_average: 0.996
+
+checkpoints:
+  every: 1

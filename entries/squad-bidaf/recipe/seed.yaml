@@ -6,6 +6,7 @@ model:
   hidden: 100
   bottleneck: 0
   exact_match: false
+  dropout: 0.2
   locked_dropout: false
 
 epochs: 13.7 # 20,000 steps of 60 out of 87,599 questions
@@ -22,3 +23,4 @@ schedule: # a constant rate
   lengths: [1]
   factors: [1]
 clip_norm: 0 # no clipping
+weight_average: 0.999
