@@ -1,1 +1,0 @@
-"""Code that several reference entries use. Only the modules named `torch_*` import a framework."""

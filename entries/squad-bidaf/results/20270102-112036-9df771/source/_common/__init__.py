@@ -1,0 +1,1 @@
+"""Code that several reference entries use. Only `torch_*` and `keras_*` import a framework."""

@@ -1,0 +1,176 @@
+"""A training step in PyTorch: mixed precision, the optimiser, ranks, checkpoints and resuming."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from _common.muon import Muon
+from _common.schedules import average_decay, checkpoint_steps, rate_factor
+from _common.torch_device import training_dtype
+from dawnbench.entry import Config, Saved, Training
+
+Model = TypeVar("Model", bound=nn.Module)
+Batch = TypeVar("Batch")
+
+WEIGHTS = "weights.pt"  # for prediction
+PROGRESS = "progress.pt"  # for resuming
+SECONDS_BETWEEN_LOGS = 2.0  # reading the loss waits for the GPU, so not at each step
+
+
+def build_optimizer(model: nn.Module, config: Config, dtype: torch.dtype) -> torch.optim.Optimizer:
+    """`config.name` picks the algorithm; the other keys are its arguments."""
+    options = {key: value for key, value in config.items() if key != "name"}
+    if config.name == "sgd":
+        sgd = torch.optim.SGD(model.parameters(), fused=True, **options)
+        # The fused kernel wants all buffers or none, but stochastic depth skips some weights.
+        for weight in model.parameters():
+            sgd.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+        return sgd
+    if config.name == "adam":
+        return torch.optim.Adam(model.parameters(), fused=True, **options)
+    if config.name == "rmsprop":
+        return torch.optim.RMSprop(model.parameters(), foreach=True, **options)
+    if config.name == "muon":
+        return Muon(model.parameters(), dtype, **options)
+    raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam, rmsprop or muon")
+
+
+class Trainer:
+    """Turns losses into updates, logs and checkpoints. Build it in set-up, off the clock."""
+
+    def __init__(
+        self, run: Training, model: nn.Module, skips_weights: bool = False, own_noise: bool = False
+    ) -> None:
+        """`skips_weights` says that a step may leave some out, as stochastic depth does.
+
+        With `own_noise` each rank draws its own random numbers, as dropout needs.
+        """
+        self.stream = run.rank if own_noise else 0
+        self.run, self.model = run, model
+        size = run.config.batch_size
+        if size < run.world_size:
+            raise ValueError(f"batch_size is {size}, too few for {run.world_size} ranks")
+        # The recipe's batch is the global one. Each rank takes a part, as near equal as can be.
+        self.part = slice(*(rank * size // run.world_size for rank in (run.rank, run.rank + 1)))
+        self.share = (self.part.stop - self.part.start) / size
+        self.forward = model
+        if run.world_size > 1:
+            self.forward = DistributedDataParallel(model, find_unused_parameters=skips_weights)
+        self.dtype = training_dtype(run.device, run.config.mixed_precision)
+        recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
+        if recurrent and run.device == "cuda" and self.dtype == torch.bfloat16:
+            self.dtype = torch.float16  # before cuDNN 9.13, a bfloat16 LSTM runs step by step
+        self.optimizer = build_optimizer(model, run.config.optimizer, self.dtype)
+        # Small float16 gradients vanish unless the loss is scaled up.
+        self.scaler = torch.amp.GradScaler(run.device, enabled=self.dtype == torch.float16)
+        # These share their memory with the model, and include batch norm's running statistics.
+        self.weights = {k: v for k, v in model.state_dict().items() if v.is_floating_point()}
+        self.average = {k: v.clone() for k, v in self.weights.items()}
+        self.step = self.steps = self.steps_per_epoch = 0
+        self.due: set[int] = set()
+        self.losses: list[Tensor] = []
+        self.logged_at = 0.0
+
+    def autocast(self) -> torch.autocast:
+        """The context for the forward pass and the loss."""
+        if self.dtype == torch.float32:
+            return torch.autocast(self.run.device, enabled=False)
+        return torch.autocast(self.run.device, self.dtype)
+
+    def warm_up(self, loss: Tensor) -> None:
+        """Have the kernels chosen and loaded on made-up data, and leave the model as it was."""
+        torch.autograd.backward(loss)
+        self.optimizer.zero_grad()
+        for name, weight in self.weights.items():
+            weight.copy_(self.average[name])
+
+    def batches(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
+        """The planned batches, each marked as a step for a profile."""
+        return self.run.steps(self.plan(examples, endless))
+
+    def plan(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
+        """The run's batches, from a seeded stream of them. A resumed run skips those it has had.
+
+        An entry whose loader reads ahead gives it these, and puts `run.steps` around the loader.
+        """
+        config = self.run.config
+        if examples < config.batch_size:
+            raise ValueError(f"batch_size is {config.batch_size}; lower it to {examples} or less")
+        self.steps_per_epoch = examples // config.batch_size
+        self.steps = math.ceil(config.epochs * self.steps_per_epoch)
+        self.due = checkpoint_steps(config.checkpoints, self.steps, self.steps_per_epoch)
+        if self.run.resume_from:
+            self._resume(self.run.resume_from)
+        self._reseed()
+        return islice(endless, self.step, max(self.step, self.steps))
+
+    def update(self, loss: Tensor) -> None:
+        """Take one step on `loss`, the mean over this rank's part; log and checkpoint when due."""
+        config = self.run.config
+        rate = config.optimizer.lr * rate_factor(config.schedule, (self.step + 0.5) / self.steps)
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+
+        # The ranks' gradients are averaged, so a larger part must weigh more.
+        torch.autograd.backward(self.scaler.scale(loss * (self.share * self.run.world_size)))
+        if config.clip_norm:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.model.parameters(), config.clip_norm, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        self.step += 1
+
+        if config.weight_average:
+            share = 1 - average_decay(config.weight_average, self.step)
+            torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), share)
+
+        epoch = self.step / self.steps_per_epoch
+        self.losses.append(loss.detach())
+        if self.step in self.due or self.run.elapsed() > self.logged_at + SECONDS_BETWEEN_LOGS:
+            mean = torch.stack(self.losses).mean().item()
+            self.run.log(epoch=epoch, loss=mean, lr=rate, samples=self.step * config.batch_size)
+            self.losses, self.logged_at = [], self.run.elapsed()
+        if self.step in self.due:
+            with self.run.checkpoint(epoch=epoch) as folder:
+                if self.run.rank == 0:
+                    self._save(folder)
+            self._reseed()
+
+    def _save(self, folder: Path) -> None:
+        state = self.model.state_dict()
+        torch.save(
+            state | (self.average if self.run.config.weight_average else {}), folder / WEIGHTS
+        )
+        parts = {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
+        samples = self.step * self.run.config.batch_size  # which another batch size can go on from
+        torch.save({"model": state, "samples": samples, **parts}, folder / PROGRESS)
+
+    def _resume(self, folder: Path) -> None:
+        average, progress = (
+            torch.load(folder / name, "cpu", weights_only=True) for name in (WEIGHTS, PROGRESS)
+        )
+        self.model.load_state_dict(progress["model"])
+        settings = {"param_groups": self.optimizer.state_dict()["param_groups"]}  # today's config
+        self.optimizer.load_state_dict(progress["optimizer"] | settings)
+        if progress["scaler"]:  # empty if the earlier machine did not scale the loss
+            self.scaler.load_state_dict(progress["scaler"])
+        for name, weight in self.average.items():
+            weight.copy_(average[name])
+        self.step = progress["samples"] // self.run.config.batch_size
+
+    def _reseed(self) -> None:
+        """At each checkpoint, so that a resumed run draws what an unbroken one would."""
+        torch.manual_seed(hash((self.run.seed, self.step, self.stream)) % 2**32)
+
+
+def restore(model: Model, saved: Saved) -> Model:
+    """The model with a checkpoint's weights, on the device and ready to predict."""
+    model.load_state_dict(torch.load(saved.folder / WEIGHTS, "cpu", weights_only=True))
+    return model.to(saved.device).eval()
