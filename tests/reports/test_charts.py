@@ -1,11 +1,20 @@
 import pytest
 
-from dawnbench.reports import axes, charts, wording
+from dawnbench.reports import axes, charts, collect, listings, wording
+from reports import samples
 
 
 def test_the_frontier_keeps_only_what_nothing_beats_in_both_time_and_cost():
     pairs = [(3, 3), (1, 9), (1, 8), (2, 8), (4, 3), (5, 1), (6, 2), (3, 3)]
     assert charts.frontier(pairs) == [(1, 8), (3, 3), (5, 1)]
+
+
+def test_a_curve_marks_the_checkpoint_that_counts_and_not_a_lucky_one(tmp_path):
+    qualities = [0.971, 0.96, 0.96, 0.98, 0.98]
+    curve = [{"epoch": n, "seconds": n, "quality": q} for n, q in enumerate(qualities, 1)]
+    samples.add_run(tmp_path, seconds=4, training__curve=curve)
+    (line,) = charts.curves(listings.of(collect.collect([tmp_path]))).lines
+    assert "{:g},{:g}".format(*line.end) == line.points.split()[-2]
 
 
 def test_a_log_axis_gives_each_decade_the_same_length():

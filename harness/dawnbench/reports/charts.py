@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from dawnbench import figures
 from dawnbench.reports import axes, wording
 from dawnbench.reports.axes import Axis
 from dawnbench.reports.boards import TIERS, Board, Row
 from dawnbench.reports.listings import Listing
+from dawnbench.results import Result
 
 WIDTH, HEIGHT = 540, 270
 LEFT, RIGHT, TOP, BOTTOM = 84, 504, 12, 224
@@ -21,7 +23,7 @@ class Line:
     points: str
     listing: Listing | None = None
     end: Pair | None = None
-    """Where a curve first meets its target."""
+    """The checkpoint that counts."""
     is_refereed: bool = False
 
 
@@ -48,10 +50,11 @@ class Plane:
     def path(self, pairs: Sequence[Pair]) -> str:
         return " ".join("{:g},{:g}".format(*self.at(*pair)) for pair in pairs)
 
-    def curve(self, scored: Sequence[Pair], target: float, listing: Listing | None = None) -> Line:
-        met = next((self.at(*pair) for pair in scored if pair[1] >= target), None)
+    def curve(
+        self, scored: Sequence[Pair], marked: Pair | None, listing: Listing | None = None
+    ) -> Line:
         # A line of one point is drawn as a dot only if the point is there twice.
-        return Line(self.path([scored[0], *scored]), listing, met)
+        return Line(self.path([scored[0], *scored]), listing, self.at(*marked) if marked else None)
 
     def x_ticks(self) -> list[tuple[float, str]]:
         return [(self.at(tick, 0)[0], _short(tick)) for tick in self.x.ticks]
@@ -74,7 +77,7 @@ def curves(listings: Sequence[Listing]) -> Chart | None:
         axes.logarithmic(times) if is_spread else axes.linear(0, max(times)),
         axes.linear(max(0, min(*qualities, max(qualities) - 0.01)), max(*qualities, 0.01)),
     )
-    lines = [plane.curve(scored, task.target, listing) for listing, scored in drawn]
+    lines = [plane.curve(scored, _counting(listing.result), listing) for listing, scored in drawn]
     x_title = "seconds, log scale" if is_spread else "seconds"
     ticks = plane.x_ticks(), plane.y_ticks(wording.number)
     return Chart(x_title, task.metric, *ticks, lines, target_y=plane.at(0, task.target)[1])
@@ -123,6 +126,13 @@ def _steps(corners: Sequence[Pair], plane: Plane) -> list[Pair]:
 def _scored(listing: Listing) -> list[Pair]:
     curve = listing.result.training.curve if listing.result.training else []
     return [(point.seconds, point.quality) for point in curve if point.quality is not None]
+
+
+def _counting(result: Result) -> Pair | None:
+    if not result.training or (index := figures.counting(result)) is None:
+        return None
+    point = result.training.curve[index]
+    return point.seconds, point.quality or 0
 
 
 def _short(tick: float) -> str:

@@ -96,7 +96,10 @@ def _curves(points: Sequence[Point], along: str) -> tuple[Chart, list[int]] | No
     across, qualities = zip(*(pair for _, _, pairs in drawn for pair in pairs), strict=True)
     heights = [*qualities, *targets]
     plane = Plane(axes.linear(0, max(across)), axes.linear(min(heights), max(heights)))
-    lines = [plane.curve(pairs, target) for _, target, pairs in drawn]
+    lines = [
+        plane.curve(pairs, next((pair for pair in pairs if pair[1] >= target), None))
+        for _, target, pairs in drawn
+    ]
     target_y = plane.at(0, *targets)[1] if len(targets) == 1 else None
     metrics = ", ".join(dict.fromkeys(point.metric for point in points))
     ticks = plane.x_ticks(), plane.y_ticks(wording.number)
