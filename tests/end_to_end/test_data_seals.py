@@ -252,7 +252,8 @@ def test_a_run_that_rewrites_a_photograph_reaches_neither_the_user_nor_the_next_
 def test_features_saved_beside_the_data_reach_no_later_run_even_of_one_set(
     run_entry, runtime, tmp_path
 ):
-    run_entry(CACHES, "runtime=local", "runs=2")
+    # The audit's warm-up checks the cache too, and would leave the next run nothing to find.
+    run_entry(CACHES, "runtime=local", "runs=2", "audit=false")
     assert "train/features.npy" in run_entry(CACHES, runtime).err
     assert printed(tmp_path) == [UNTOUCHED] * 3
 
