@@ -33,8 +33,6 @@ class Tracer:
     """Knows no operations: its trace has the steps and the waits for data alone."""
 
     slows_steps = False
-    steps_at_once = 1000
-    """A profiler keeps its events in memory, so they are collected after this many steps."""
 
     def __init__(self, device: str, wrapper: str | None) -> None:
         self.on_gpu, self.wrapper = device == "cuda", wrapper
@@ -42,6 +40,13 @@ class Tracer:
         self._nvtx: Any = None
         with suppress(ImportError):
             self._nvtx = import_module("nvtx") if self.on_gpu else None
+
+    @property
+    def steps_at_once(self) -> int:
+        """A profiler keeps its events in memory, so they are collected after this many steps."""
+        if not self.slows_steps:
+            return 1000
+        return 20 if self.on_gpu else 1
 
     def begin(self) -> None:
         """Start tracing, until `collect`."""
@@ -109,7 +114,6 @@ class _TorchProfiler(_Torch):
     slows_steps = True
 
     def begin(self) -> None:
-        self.steps_at_once = 20 if self.on_gpu else 1
         kinds = self.torch.profiler.ProfilerActivity
         activities = [kinds.CPU, kinds.CUDA] if self.on_gpu else [kinds.CPU]
         self._profile = self.torch.profiler.profile(
@@ -150,7 +154,6 @@ class _TensorFlowProfiler(_TensorFlow):
     slows_steps = True
 
     def begin(self) -> None:
-        self.steps_at_once = 20 if self.on_gpu else 1
         self._folder = TemporaryDirectory()
         self._began = time.perf_counter() * 1e6
         self.tf.profiler.experimental.start(self._folder.name)
