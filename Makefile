@@ -61,9 +61,10 @@ test-gpu: .venv/installed-test ## Every GPU path, against the CPU: FRAMEWORK_PYT
 	FRAMEWORK_PYTHON=$(call required,FRAMEWORK_PYTHON) $(BIN)/python -m pytest tests/gpu -m gpu \
 		--numprocesses=auto --maxprocesses=8 --junitxml=results/test-gpu.xml -o junit_logging=all $(ARGS)
 
-lint: .venv/installed-lint ## ruff on all code, mypy on the harness
+lint: .venv/installed-lint ## ruff on all code, the layers and mypy on the harness
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy harness
 
 lint-entries: .venv/installed-lint .venv/installed-frameworks ## mypy on the reference entries and templates
@@ -79,8 +80,8 @@ bench: .venv/installed-test .venv/installed-frameworks ## Measure the harness it
 	@$(BIN)/python tests/benchmarks/run.py $(ARGS)
 
 schema: install ## Write the JSON Schemas in docs/ from the models
-	@$(BIN)/python -c "from dawnbench.results import *; print(json_schema(Result), end='')" > docs/result.schema.json
-	@$(BIN)/python -c "from dawnbench.results import *; print(json_schema(RunSet), end='')" > docs/set.schema.json
+	@$(BIN)/python -c "from dawnbench.results.store import *; print(json_schema(Result), end='')" > docs/result.schema.json
+	@$(BIN)/python -c "from dawnbench.results.store import *; print(json_schema(RunSet), end='')" > docs/set.schema.json
 
 # A .venv that this recipe began is removed again if it fails; one that was there is kept.
 .venv/installed: pyproject.toml

@@ -1,3 +1,3 @@
-from dawnbench.cli import main
+from dawnbench.cli.app import main
 
 main()

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from dawnbench import tasks
-from dawnbench.data import datasets
+from dawnbench.tasks import datasets
 
 draws = int(sys.argv[1]) if sys.argv[1:] else 10_000
 task, draw = tasks.find("digits"), np.random.default_rng()

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 from dawnbench import tasks
-from dawnbench.data import datasets
+from dawnbench.tasks import datasets
 
 
 def seconds(call):

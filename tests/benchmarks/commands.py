@@ -14,11 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from leaderboard import write_results
 from PIL import Image
 
-from dawnbench import paths, studies
+from dawnbench import studies
 from dawnbench.studies import points, trials
+from dawnbench.system import paths
+from leaderboard import write_results
 
 LOCAL = ["runtime=local", f"runtime.python={sys.executable}"]
 SCALES = (1, 10)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from reports import browser, samples
+from leaderboard import browser, samples
 
 Figure = tuple[str, float, str, float]
 BUILD_SECONDS = {1_000: 5.0, 10_000: 50.0}

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import mlperf_loadgen as loadgen
 
 from dawnbench import tasks
-from dawnbench.data import datasets
+from dawnbench.tasks import datasets
 
 ROUNDS = 5
 TOLERANCE = 0.05

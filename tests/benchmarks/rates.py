@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dawnbench import tasks
-from dawnbench.data import datasets
+from dawnbench.tasks import datasets
 
 SECONDS = 25
 # For each PyTorch entry: the task, and the overrides that it and its twin get.

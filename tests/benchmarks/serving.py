@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dawnbench import paths
 from dawnbench.machine import description
+from dawnbench.system import paths
 
 COMMAND = str(Path(sys.executable).with_name("dawnbench"))
 STOCK = "recipe=stock engine=onnx"

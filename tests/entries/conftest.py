@@ -14,7 +14,7 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from dawnbench import entries
+from dawnbench.config import entries
 from dawnbench.entry import Config, Saved, Training
 
 ENTRIES = Path(__file__).parents[2] / "entries"

@@ -13,8 +13,8 @@ import pytest
 from _common.squad import Corpus
 from _common.text import Glove, read_glove, tokenise
 
-from dawnbench import paths
 from dawnbench.entry import Config, Saved
+from dawnbench.system import paths
 
 Importer = Callable[..., ModuleType]
 Composer = Callable[..., Config]

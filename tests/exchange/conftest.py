@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from dawnbench import results
 from dawnbench.exchange import import_tree
-from dawnbench.results import Result
+from dawnbench.results import store
+from dawnbench.results.schema import Result
 
 STATED = {
     "version": "v1.0",
@@ -43,7 +43,7 @@ def imported(tmp_path):
     def read(source=tmp_path / "entries", to="imported"):
         report = import_tree(source, tmp_path / to)
         assert report.problems == []
-        return [results.read(Result, Path(path)) for path in report.written]
+        return [store.read(Result, Path(path)) for path in report.written]
 
     return read
 
@@ -100,7 +100,7 @@ def refereed(tmp_path):
             content[key] = content.get(key, {}) | change if isinstance(change, dict) else change
         path = tmp_path / "runs" / (folder or content["run_id"]) / "result.json"
         path.parent.mkdir(parents=True)
-        results.write(Result.model_validate(content), path)
+        store.write(Result.model_validate(content), path)
         return path
 
     return write

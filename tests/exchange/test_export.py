@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from dawnbench import figures
-from dawnbench.errors import UserError
 from dawnbench.exchange import export, units
-from reports import samples
+from dawnbench.results import figures
+from dawnbench.system.errors import UserError
+from leaderboard import samples
 
 FORMATS = ["dawnbench", "mlperf", "csv"]
 MISS = {"seconds_to_target": None, "curve": [{"epoch": 1, "seconds": 9, "quality": 0.9}]}

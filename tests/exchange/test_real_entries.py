@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from dawnbench import figures
 from dawnbench.exchange import export
+from dawnbench.results import figures
 
 RECORDS = {
     "cifar10": {"train_seconds": 9.43, "train_cost_usd": 0.0212, "latency_ms": 0.1345},

@@ -7,7 +7,7 @@ from functools import cache
 
 import pytest
 
-from dawnbench.machine import gpus
+from dawnbench.machine import nvidia
 
 PYTHON = os.environ.get("FRAMEWORK_PYTHON") or sys.executable
 
@@ -15,7 +15,7 @@ PYTHON = os.environ.get("FRAMEWORK_PYTHON") or sys.executable
 @pytest.fixture(autouse=True)
 def own_machine(home, monkeypatch):
     """As for all other tests, but with the GPUs."""
-    if not gpus.installed():
+    if not nvidia.installed():
         pytest.skip("needs an NVIDIA GPU")
     monkeypatch.setenv("DAWNBENCH_HOME", str(home))
     monkeypatch.setenv("DOCKER_HOST", f"unix://{home}/no-engine")

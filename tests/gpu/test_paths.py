@@ -8,9 +8,9 @@ from statistics import fmean
 
 import pytest
 
-from dawnbench import entries
-from dawnbench.entry.tracers import STEP
-from dawnbench.machine import gpus
+from dawnbench.config import entries
+from dawnbench.machine import nvidia
+from dawnbench.profiling.worker.tracers import STEP
 
 pytestmark = pytest.mark.gpu
 
@@ -101,7 +101,7 @@ def check_that_steps_do_not_wait(events):
 def test_doctor_finds_the_gpu(cli):
     done = cli("doctor")
     print(done.out)
-    assert f"{gpus.installed()[0].name}, driver" in done.out
+    assert f"{nvidia.installed()[0].name}, driver" in done.out
     assert done.status == 0
 
 
@@ -153,7 +153,7 @@ def test_a_watched_run_is_resumed_on_the_gpu(smoke, arguments_of):
 
 @pytest.mark.parametrize("name", ["cifar10-resnet", "cifar10-resnet-tf"])
 def test_two_gpus_learn_together(smoke, arguments_of, name):
-    if len(gpus.installed()) < 2:
+    if len(nvidia.installed()) < 2:
         pytest.skip("needs two GPUs")
     result = smoke("run", name, *arguments_of(name, "gpus=2")).json
     assert sum(gpu["used"] for gpu in result["system"]["gpus"]) == 2

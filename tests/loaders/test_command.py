@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from dawnbench import adapters, paths
-from dawnbench.errors import UserError
-from dawnbench.loaders import grid, splits
+from dawnbench.loaders import adapters, grid, splits
 from dawnbench.submissions.pinning import loose_requirements
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError
 from photos import write_photo
 from planted import HERE, plant
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dawnbench import paths
+from dawnbench.system import paths
 from photos import ODD, write_photo
 from planted import HERE
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from dawnbench.errors import UserError
 from dawnbench.loaders.bucket import Bucket
+from dawnbench.system.errors import UserError
 from planted import plant
 
 pytestmark = pytest.mark.container

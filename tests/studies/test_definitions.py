@@ -2,11 +2,12 @@
 
 import pytest
 
-from dawnbench import config
-from dawnbench.errors import UserError
-from dawnbench.studies import definition, points, slurm, sweeps
+from dawnbench.config import groups
+from dawnbench.run.launchers import slurm
+from dawnbench.studies import definition, points, sweeps
+from dawnbench.system.errors import UserError
 
-SHIPPED = config.options("study")
+SHIPPED = groups.names("study")
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_every_point_of_a_shipped_study_composes_and_differs_from_the_rest(name,
 def test_the_loader_study_has_every_loader(small):
     planned = points.of(definition.find("loader", small, []), [])
     chosen = [each for point in planned for each in point.overrides if each.startswith("loader=")]
-    assert sorted(chosen) == [f"loader={name}" for name in config.options("loader")]
+    assert sorted(chosen) == [f"loader={name}" for name in groups.names("loader")]
 
 
 @pytest.mark.parametrize("name", SHIPPED)

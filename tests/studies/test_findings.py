@@ -7,10 +7,10 @@ import re
 
 import pytest
 
-from dawnbench import results
+from dawnbench.results import schema
+from dawnbench.run.launchers.base import Attempt
 from dawnbench.studies import analysis, measures, page, record, tables
-from dawnbench.studies.trials import Attempt
-from reports import browser, samples
+from leaderboard import browser, samples
 
 HOSTILE = "=<img src=x onerror=alert(1)>|{{7*7}}"
 
@@ -20,7 +20,9 @@ def point(name, seconds, tuned="", parts=(), best=0.9):
         record.Run(
             status="missed" if taken is None else "reached",
             figures={"seconds_to_target": taken, "best_quality": best},
-            curve=[results.Point(epoch=n, seconds=n * (taken or 9), quality=best) for n in (1, 2)],
+            curve=[
+                schema.CurvePoint(epoch=n, seconds=n * (taken or 9), quality=best) for n in (1, 2)
+            ],
         )
         for taken in seconds
     ]

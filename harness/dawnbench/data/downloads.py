@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from dawnbench import console, paths
-from dawnbench.errors import UserError
-from dawnbench.files import checksum, digest, filling_cache, impostor, locked
+from dawnbench.system import console, paths
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import checksum, digest, filling_cache, impostor, locked
 
 ATTEMPTS = 3
 TIMEOUT = (4, 30)  # seconds to connect, and between bytes

@@ -9,10 +9,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from dawnbench import console, paths
-from dawnbench.data import seals
-from dawnbench.errors import UserError
-from dawnbench.files import (
+from dawnbench.system import console, paths, seals
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import (
     DISK_FULL,
     checksum_folder,
     digest,

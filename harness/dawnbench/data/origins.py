@@ -4,8 +4,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench.errors import UserError
-from dawnbench.files import read_json, write_text
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import read_json, write_text
 
 
 def record(copy: Path, files: dict[str, Path]) -> None:

@@ -39,7 +39,7 @@ def serve(link: Link) -> None:
     while True:
         request: Any = link.receive()
         if not isinstance(request, dict):
-            link.send(predictions(predict(request)))
+            send_predictions(link, predict(request), setup["arrays"])
         elif request["op"] == "load":
             del predict  # the last model's memory is free for the next
             predict = entry.load(Saved(Path(request["folder"]), config, device, assets))
@@ -66,28 +66,23 @@ def serve(link: Link) -> None:
                 _link=link,
                 _staging=Path(request["staging"]),
             )
-            if request["profile"]:
-                train_profiled(entry.train, run, request["profile"])
-            else:
-                entry.train(run)
+            train = entry.train
+            for module, settings in request["decorators"].items():  # from plug-ins
+                train = importlib.import_module(module).decorate(train, settings)
+            train(run)
             link.send({"op": "done"})
         else:
             return
 
 
-def train_profiled(train: Callable[[Training], None], run: Training, settings: Any) -> None:
-    from dawnbench.entry.recorder import Recorder, WindowClosed
-
-    run._recorder = Recorder(settings, run.device, run.rank)
-    with suppress(WindowClosed):
-        train(run)
-    run._recorder.close()
-
-
-def predictions(answer: Any) -> Any:
-    if isinstance(answer, dict):  # on the wire, a dict is a message of the runner's own
+def send_predictions(link: Link, answer: Any, as_array: bool) -> None:
+    if isinstance(answer, dict):  # the referee would take a dict for one of this module's messages
         raise TypeError("the predictor returned a dict, not a list with one prediction per item")
-    return answer
+    if as_array:
+        import numpy as np
+
+        answer = np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer)
+    link.send(answer, as_array)
 
 
 def allow_many_open_files() -> None:

@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
+from typing import Any, SupportsFloat, TypeVar
 
 from dawnbench.entry.devices import gpu_count
 from dawnbench.entry.link import Link
-
-if TYPE_CHECKING:
-    from dawnbench.entry.recorder import Recorder
 
 Item = TypeVar("Item")
 Predictor = Callable[[Any], Any]
@@ -86,7 +83,7 @@ class Training:
     """The devices that this process is to train on; above 1 only where there are no ranks."""
     repackaged: Path | None = None
     """Once started, the training split in the format of the config's `loader`, if it has one."""
-    _recorder: "Recorder | None" = None
+    _steps: Callable[[Iterable[Any]], Iterator[Any]] = iter
     _data: Path | None = None
     _started: float | None = None
     _taken: int = 0
@@ -97,7 +94,7 @@ class Training:
         if self._data is None:
             request = {"op": "start", "gpus": gpu_count(self.device)}
             reply = self._ask(request)
-            self._data, self._started = Path(reply["data"]), time.monotonic() - reply["seconds"]
+            self._data, self._started = Path(reply["train"]), time.monotonic() - reply["seconds"]
             self.repackaged = reply.get("repackaged") and Path(reply["repackaged"])
         return self._data
 
@@ -107,7 +104,7 @@ class Training:
 
     def steps(self, batches: Iterable[Item]) -> Iterator[Item]:
         """The batches, unchanged. A profile times each `next()` as data, and the body as a step."""
-        return self._recorder.steps(batches) if self._recorder else iter(batches)
+        return self._steps(batches)
 
     def log(self, **values: SupportsFloat) -> None:
         """Show numbers live and keep them in log.jsonl. `samples` counts those seen so far."""

@@ -22,8 +22,8 @@ class Link:
         self._sending = threading.Lock()
         threading.Thread(target=self._end_with_the_referee, daemon=True).start()
 
-    def send(self, message: Any) -> None:
-        encoded = wire.encode(message)
+    def send(self, message: Any, as_array: bool = False) -> None:
+        encoded = wire.encode_batch(message) if as_array else wire.encode(message)
         with self._sending:
             self._socket.sendall(encoded)
 

@@ -1,4 +1,4 @@
-"""Messages between the referee and an entry: a header, then JSON or the bytes of a uint8 array."""
+"""Messages between the referee and an entry: a header, then JSON or the bytes of an array."""
 
 import json
 import os
@@ -8,8 +8,9 @@ import time
 from typing import Any
 
 JSON, ARRAY = 0, 1
-HEADER = struct.Struct("<BQ")  # kind, length of the body
-SHAPE = struct.Struct("<4I")  # an array is a batch of images: N, H, W, C
+HEADER = struct.Struct("<BQ")  # the kind, and the length of the body
+# An array's body opens with its dtype (such as "<f4"), its number of axes and up to five lengths.
+LAYOUT = struct.Struct("<3s5x6Q")
 SPIN_SECONDS = 100e-6
 
 
@@ -18,20 +19,26 @@ def encode(message: Any) -> bytes:
     return HEADER.pack(JSON, len(body)) + body
 
 
-def encode_items(items: Any) -> bytes:
-    """A batch for the predictor. Only the referee sends arrays; it receives nothing but JSON."""
-    if isinstance(items, list):
-        return encode(items)
-    body: bytes = SHAPE.pack(*items.shape) + items.tobytes()
+def encode_batch(batch: Any) -> bytes:
+    """A list of items as JSON, or a NumPy array of items or predictions as bytes."""
+    if isinstance(batch, list):
+        return encode(batch)
+    if batch.dtype.kind not in "biuf" or not 1 <= batch.ndim <= 5:
+        raise TypeError(f"an array of {batch.dtype} {batch.shape} is not numbers with 1 to 5 axes")
+    lengths = (*batch.shape, 0, 0, 0, 0)[:5]
+    body: bytes = LAYOUT.pack(batch.dtype.str.encode(), batch.ndim, *lengths) + batch.tobytes()
     return HEADER.pack(ARRAY, len(body)) + body
 
 
 def decode(kind: int, body: bytearray) -> Any:
-    if kind == ARRAY:
-        import numpy as np  # late, so that an entry can set its thread variables first
+    if kind == JSON:
+        return json.loads(body)
+    import numpy as np  # late, so that an entry can set its thread variables first
 
-        return np.ndarray(SHAPE.unpack_from(body), np.uint8, body, SHAPE.size)
-    return json.loads(body)
+    dtype, axes, *lengths = LAYOUT.unpack_from(body)
+    if dtype[1] not in b"biuf":  # an array of objects would be read as pointers
+        raise ValueError("it does not hold numbers")
+    return np.frombuffer(body, dtype.decode(), offset=LAYOUT.size).reshape(lengths[:axes])
 
 
 def spin(readable: "select.poll") -> None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from dawnbench.results.metrics import Metric, Target
+
 Kind = Literal["train", "inference"]
 KINDS: tuple[Kind, ...] = ("train", "inference")
 LAYOUT = "<CIFAR10|ImageNet|SQuAD>/<train|inference>/NAME.json"
@@ -20,6 +22,10 @@ class Board:
     in_percent: bool
     unscored: tuple[str, ...] = ()
     """Columns that a TSV must have although no figure depends on them."""
+
+    @property
+    def goal(self) -> Target:
+        return Target(Metric(self.metric), self.target)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from dawnbench import results
-from dawnbench.errors import UserError, unknown
 from dawnbench.exchange import to_csv, to_dawnbench, to_mlperf
 from dawnbench.exchange.report import Report, Skip
-from dawnbench.files import write_text
-from dawnbench.results import Result
+from dawnbench.results import store
+from dawnbench.results.schema import Result
+from dawnbench.system.errors import UserError, unknown
+from dawnbench.system.files import write_text
 
 FORMATS = ("dawnbench", "mlperf", "csv")
 
@@ -22,7 +22,7 @@ def export(
     author, email = (author or "").strip(), (email or "").strip()
     signature = author or to_dawnbench.NO_AUTHOR, email or to_dawnbench.NO_EMAIL
     report = Report()
-    if not (paths := results.search(source)):
+    if not (paths := store.search(source)):
         raise UserError(f"{source} holds no result.json. `dawnbench run` and `import` make them.")
     found = _read(paths, report)
     if format == "csv":
@@ -46,9 +46,9 @@ def _read(paths: list[Path], report: Report) -> Iterator[tuple[Path, Result]]:
     origins: dict[tuple[str, str], Path] = {}
     for path in paths:
         with report.handling(path):
-            result = results.read(Result, path)
+            result = store.read(Result, path)
             first = origins.setdefault((result.entry.name, result.run_id), path)
-            if first != path and results.read(Result, first) == result:
+            if first != path and store.read(Result, first) == result:
                 raise Skip(f"it is a copy of {first}")
             yield path, result
 

@@ -5,23 +5,23 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from dawnbench import figures
-from dawnbench.errors import UserError
 from dawnbench.exchange import names, quality, submission, table, units
 from dawnbench.exchange.boards import Board, Kind
 from dawnbench.exchange.submission import InferenceSubmission, Remainder, Submission
-from dawnbench.results import (
-    Entry,
+from dawnbench.results import figures
+from dawnbench.results.schema import (
+    CurvePoint,
+    EntryRecord,
     Inference,
     Latency,
-    Point,
     Price,
     Result,
     SelfReport,
     System,
-    Task,
+    TaskRecord,
     Training,
 )
+from dawnbench.system.errors import UserError
 
 UNRANKED = "it is self-reported: a DAWNBench submission that no referee saw"
 
@@ -31,7 +31,7 @@ def trained(path: Path, tsv: Path, board: Board) -> Result:
     columns = table.read(tsv, board.columns)
     qualities = quality.fractions(columns[board.quality], board.in_percent)
     curve = [
-        Point(epoch=epoch.value, seconds=units.hours(hours.value), quality=fraction)
+        CurvePoint(epoch=epoch.value, seconds=units.hours(hours.value), quality=fraction)
         for epoch, hours, fraction in zip(
             columns["epoch"], columns["hours"], qualities, strict=True
         )
@@ -39,7 +39,7 @@ def trained(path: Path, tsv: Path, board: Board) -> Result:
     for earlier, later in pairwise(columns["hours"]):
         if later.value < earlier.value:
             raise later.error("less than in the row above. Hours count from the start of training")
-    first = figures.first_at_target(curve, board.target)
+    first = figures.first_at_target(curve, board.goal)
     seconds = None if first is None else curve[first].seconds
     unscored = {name: [cell.value for cell in columns[name]] for name in board.unscored}
     result = _result(path, stated, board, "train", first is not None, unscored)
@@ -61,7 +61,7 @@ def served(path: Path, board: Board) -> Result:
         raise UserError(f"{path}, line 1: an inference submission needs latency or cost.")
     cell = table.Cell(path, submission.line_of(path, board.quality), board.quality, repr(score))
     (fraction,) = quality.fractions([cell], board.in_percent)
-    meets_target = fraction >= board.target
+    meets_target = board.goal.is_met(fraction)
     result = _result(path, stated, board, "inference", meets_target, {})
     result.inference = Inference(
         quality=fraction,
@@ -87,8 +87,8 @@ def _result(
         status="reached" if met else "missed",
         ranked=False,
         unranked_because=[UNRANKED],
-        entry=Entry(name=stated.model, framework=stated.framework),
-        task=Task(name=board.task, metric=board.metric, target=board.target),
+        entry=EntryRecord(name=stated.model, framework=stated.framework),
+        task=TaskRecord(name=board.task, metric=board.metric, target=board.target),
         system=System(price=price),
         self_reported=SelfReport(
             author=stated.author,

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from dawnbench import results
-from dawnbench.errors import UserError
 from dawnbench.exchange import boards, from_dawnbench, names
 from dawnbench.exchange.report import Report, Skip
-from dawnbench.files import is_hidden
-from dawnbench.results import Result
+from dawnbench.results import store
+from dawnbench.results.schema import Result
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import is_hidden
 
 
 def import_tree(source: Path, to: Path) -> Report:
@@ -31,7 +31,7 @@ def import_tree(source: Path, to: Path) -> Report:
                 )
             target = to / names.slug(result.entry.name) / result.run_id / "result.json"
             target.parent.mkdir(parents=True, exist_ok=True)
-            results.write(result, target)
+            store.write(result, target)
             report.written.append(str(target))
     return report
 

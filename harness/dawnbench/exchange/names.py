@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from dawnbench.files import digest
+from dawnbench.system.files import digest
 
 
 def slug(text: str) -> str:

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from dawnbench import notes, ranking
-from dawnbench.results import Result
+from dawnbench.machine import instances
+from dawnbench.results import notes, ranking
+from dawnbench.results.schema import Result
 
 
 def of(result: Result) -> dict[str, Any]:
     standing, own_price = ranking.standing(result), None
     if result.system.price and not result.self_reported:
-        own_price = ranking.cost_unranked_because(result)
+        own_price = instances.cost_unranked_because(result.system)
     return {
         "ranked": standing == "provisional",
         "standing": standing,

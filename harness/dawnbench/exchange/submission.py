@@ -13,10 +13,10 @@ from pydantic import (
     ValidationError,
 )
 
-from dawnbench.errors import UserError
 from dawnbench.exchange import table
-from dawnbench.files import read_json
-from dawnbench.results import Amount
+from dawnbench.results.schema import Amount
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import read_json
 
 
 def _day(value: Any) -> date:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from charset_normalizer import from_path
 
-from dawnbench.errors import UserError
+from dawnbench.system.errors import UserError
 
 SEPARATORS = "\t;, "
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*%?")

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dawnbench import figures
-from dawnbench.console import printable
 from dawnbench.exchange import standing
-from dawnbench.results import Figures, Result
+from dawnbench.results import figures
+from dawnbench.results.schema import Figures, Result
+from dawnbench.system.console import printable
 
 # Without it, Excel reads the file in the machine's legacy code page.
 BYTE_ORDER_MARK = "\ufeff"

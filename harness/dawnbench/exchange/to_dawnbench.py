@@ -4,13 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dawnbench import figures
 from dawnbench.exchange import names, standing, units
 from dawnbench.exchange.boards import BOARDS, KINDS, Board, Kind
 from dawnbench.exchange.report import Skip
 from dawnbench.exchange.submission import Remainder
-from dawnbench.referee.audit import judging
-from dawnbench.results import Inference, Result
+from dawnbench.results import figures, judging
+from dawnbench.results.schema import Inference, Result
 
 NO_AUTHOR = "anonymous"
 NO_EMAIL = "anonymous@example.invalid"
@@ -26,7 +25,7 @@ def kinds(result: Result) -> list[Kind]:
         raise Skip(f"its status is {result.status}")
     if not (result.self_reported or result.task.official_data):
         raise Skip("its data is not the official data set")
-    if finding := next(judging.findings(result.audit), None):
+    if finding := next(judging.findings(result), None):
         raise Skip(f"it fails the audit: {finding}")
     if not (result.training or result.inference):
         raise Skip("it holds no measurement")
@@ -83,7 +82,7 @@ def _provenance(result: Result) -> dict[str, Any]:
 def _tsv(result: Result, board: Board, unscored: dict[str, list[float]]) -> str:
     assert result.training
     curve = figures.audited_curve(result)
-    if figures.first_at_target(curve, board.target) is None:
+    if figures.first_at_target(curve, board.goal) is None:
         raise Skip(f"its training never reached DAWNBench's {board.metric} of {board.target}")
     if not unscored and all("top1" in p.other_scores for p in curve if p.quality is not None):
         top1 = (_quality(point.other_scores.get("top1", 0), board) for point in curve)
@@ -107,7 +106,7 @@ def _tsv(result: Result, board: Board, unscored: dict[str, list[float]]) -> str:
 
 
 def _inference_fields(inference: Inference, board: Board) -> dict[str, Any]:
-    if inference.quality < board.target:
+    if not board.goal.is_met(inference.quality):
         raise Skip(f"its inference is below DAWNBench's {board.metric} of {board.target}")
     latency, cost = inference.latency_ms, inference.cost_usd_per_10k
     if latency is None and cost is None:

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dawnbench import figures
 from dawnbench.exchange import names, standing
 from dawnbench.exchange.report import Skip
-from dawnbench.results import Result
+from dawnbench.results import figures
+from dawnbench.results.schema import Result
 
 MARK = ":::MLLOG "
 START, END, POINT = "INTERVAL_START", "INTERVAL_END", "POINT_IN_TIME"

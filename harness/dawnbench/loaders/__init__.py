@@ -1,5 +1,1 @@
-"""The loader benchmark: each loader is checked, then timed, over a grid of settings."""
-
-from dawnbench.loaders.command import command
-
-__all__ = ["command"]
+"""Data loaders: the `loader=` plug-in of a run, and the benchmark that compares them."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from dawnbench import console
-from dawnbench.errors import UserError
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
 
 NEEDED = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 SECRET = ("AWS_SESSION_TOKEN", *reversed(NEEDED))

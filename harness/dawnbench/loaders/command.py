@@ -6,22 +6,23 @@ from dataclasses import replace
 from importlib.metadata import version
 from itertools import product
 
-from dawnbench import adapters, console, paths, plan, runtimes
-from dawnbench.adapters import Loader
-from dawnbench.config import Settings
-from dawnbench.errors import EntryError, UserError
-from dawnbench.files import write_text
-from dawnbench.loaders import chart, report, splits, trial
+from dawnbench import runtimes
+from dawnbench.config.settings import Settings
+from dawnbench.loaders import adapters, chart, report, splits, trial
 from dawnbench.loaders import grid as grids
+from dawnbench.loaders.adapters import Loader
 from dawnbench.loaders.checks import Refused
 from dawnbench.loaders.grid import FEWEST_SAMPLES, Grid
 from dawnbench.loaders.record import Cell, Data, Library, Sweep
+from dawnbench.loaders.repackaging import Installed
 from dawnbench.loaders.splits import Split
 from dawnbench.loaders.trial import Setup, Source
-from dawnbench.machine import claims, description, gpus
-from dawnbench.referee.repackaging import Installed
-from dawnbench.referee.run import without_paths
-from dawnbench.results import Repackaging
+from dawnbench.machine import claims, description, nvidia
+from dawnbench.results import store
+from dawnbench.results.schema import Repackaging
+from dawnbench.system import console, paths
+from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system.files import write_text
 
 RANKS = 2
 
@@ -54,10 +55,10 @@ def _require_distinct(what: str, names: list[str]) -> None:
 class Conductor:
     def __init__(self, grid: Grid, settings: Settings, loaders: list[Loader]) -> None:
         self._grid, self._settings, self._loaders = grid, settings, loaders
-        self._cards = gpus.select(settings, "pytorch")[:1] if "model" in grid.mode else []
-        self._flavour = gpus.flavour("pytorch", self._cards, settings.runtime.flavour)
+        self._gpus = nvidia.select(settings, "pytorch")[:1] if "model" in grid.mode else []
+        self._flavour = nvidia.flavour("pytorch", self._gpus, settings.runtime.flavour)
         least_trusted = min((loader.entry for loader in loaders), key=lambda e: e.is_reference)
-        self._runtime, why_local = runtimes.choose(settings, least_trusted, self._cards, True)
+        self._runtime, why_local = runtimes.choose(settings, least_trusted, self._gpus, True)
         if why_local:
             console.say(f"The loaders run without Docker: {why_local}.", "yellow")
         if "remote" in grid.mode:
@@ -75,12 +76,12 @@ class Conductor:
                 )
         self._passed_charts: list[tuple[str, str, Setup]] = []
         self.sweep = self._draft()
-        self.folder = (settings.output / "loaders" / plan.new_id()).resolve()
+        self.folder = (settings.output / "loaders" / store.new_id()).resolve()
         (self.folder / "logs").mkdir(parents=True)
 
     def _draft(self) -> Sweep:
         grid, settings = self._grid, self._settings
-        system = description.describe(self._cards)
+        system = description.describe(self._gpus)
         system.runtime, system.runtime_version = self._runtime.name, self._runtime.version
         described = [loader.description for loader in self._loaders]
         cells = []
@@ -98,7 +99,7 @@ class Conductor:
                 cell.status, cell.reason = "unavailable", about.unavailable
             cells.append(cell)
         return Sweep(
-            started=plan.now(),
+            started=store.now(),
             harness_version=version("dawnbench"),
             smoke=settings.smoke,
             seed=secrets.randbelow(2**30) if settings.seed is None else settings.seed,
@@ -127,7 +128,7 @@ class Conductor:
             key=lambda c: (list(self._splits).index(c.data), c.mode, c.batch_size, c.workers)
         )
         claim = claims.Claim(
-            cores=description.own_cores(), gpus=frozenset(c.uuid for c in self._cards)
+            cores=description.own_cores(), gpus=frozenset(c.uuid for c in self._gpus)
         )
         with claims.held(claim) as neighbours:
             for number, cell in enumerate(waiting, 1):
@@ -168,7 +169,7 @@ class Conductor:
             ranks=RANKS if cell.mode == "ranks" else 1,
             classes=self._classes(split, cell.mode),
             device=(self.sweep.system.device if cell.mode == "model" else None),
-            cards=self._cards if cell.mode == "model" else [],
+            gpus=self._gpus if cell.mode == "model" else [],
         )
         try:
             if split.images is None:
@@ -191,7 +192,7 @@ class Conductor:
         """A photograph's crop does not tell where it was cut, and a chart's does."""
         charts = splits.test_charts()
         classes = _every_fifth(charts) if setup.classes else None
-        setup = replace(setup, size=chart.CROP, classes=classes, device=None, cards=[])
+        setup = replace(setup, size=chart.CROP, classes=classes, device=None, gpus=[])
         case = (installed.loader.name, "alone" if mode == "model" else mode, setup)
         if case not in self._passed_charts:
             with trial.opened(installed, self._source(installed, charts, mode)[0], setup) as opened:
@@ -219,4 +220,4 @@ def _every_fifth(split: Split) -> list[int]:
 
 
 def _first_line(error: Exception) -> str:
-    return without_paths(str(error)).partition("\n")[0]
+    return paths.without_folders(str(error)).partition("\n")[0]

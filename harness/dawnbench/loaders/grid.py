@@ -6,12 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from dawnbench import adapters, config, paths
-from dawnbench.adapters import Mode
-from dawnbench.config import Settings
-from dawnbench.entries import Entry
-from dawnbench.errors import UserError, explain, unknown
+from dawnbench.config.composition import harness_settings
+from dawnbench.config.entries import Entry
+from dawnbench.config.overrides import route
+from dawnbench.config.settings import Settings
+from dawnbench.config.yaml_files import read_yaml
+from dawnbench.loaders import adapters
+from dawnbench.loaders.adapters import Mode
 from dawnbench.machine import description
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError, explain, unknown
 
 LISTS = ("loader", "data", "mode", "batch_size", "workers", "classes")
 OF_THE_HARNESS = ("runtime", "device", "gpus", "seed", "smoke", "output", "limits")
@@ -36,7 +40,7 @@ class Grid(BaseModel, extra="forbid", frozen=True):
 
 
 def read(arguments: Sequence[str], full: bool) -> tuple[Grid, Settings]:
-    values = config.read_yaml(paths.CONF / "loaders.yaml")
+    values = read_yaml(paths.CONF / "loaders.yaml")
     blocks = {name: values.pop(name) for name in ("full", "smoke")}
     given: dict[str, Any] = {}
     others = []
@@ -48,7 +52,7 @@ def read(arguments: Sequence[str], full: bool) -> tuple[Grid, Settings]:
             others.append(argument)
         else:
             raise unknown("key", key, [*values, *OF_THE_HARNESS])
-    settings = config.settings(config.route(others, Entry("loaders", Path(), {}, None)))
+    settings = harness_settings(route(others, Entry("loaders", Path(), {}, None)))
     values |= blocks["full"] if full else {}
     values |= blocks["smoke"] if settings.smoke else {}
     if full and not given.get("remote"):

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
-from dawnbench.adapters import Mode
-from dawnbench.results import Amount, Record, Repackaging, System
+from dawnbench.loaders.adapters import Mode
+from dawnbench.results.schema import Amount, Record, Repackaging, System
 
 
 class Library(Record):

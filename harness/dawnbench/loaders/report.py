@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+from dawnbench.leaderboard import pages
 from dawnbench.loaders.record import Cell, Measurement, Sweep
-from dawnbench.reports import pages, wording
+from dawnbench.render import wording
 
 MODES = {
     "alone": "the loader alone",
@@ -129,7 +130,7 @@ def plan(axes: dict[str, list[Any]], as_json: bool) -> str:
 
 
 def page(sweep: Sweep) -> str:
-    static = files("dawnbench.reports") / "static"
+    static = files("dawnbench.leaderboard") / "static"
     return (
         pages.environment()
         .get_template("loaders.html")

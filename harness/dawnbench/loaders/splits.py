@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dawnbench import console, paths, tasks
-from dawnbench.data import datasets, seals
-from dawnbench.errors import UserError, unknown
-from dawnbench.files import digest
+from dawnbench import tasks
 from dawnbench.loaders import chart
-from dawnbench.referee.repackaging import size_of
+from dawnbench.loaders.repackaging import size_of
+from dawnbench.system import console, paths, seals
+from dawnbench.system.errors import UserError, unknown
+from dawnbench.system.files import digest
+from dawnbench.tasks import datasets
 from dawnbench.tasks.imagenet import classes, folders
 
 PHOTOGRAPHS, SMALL_IMAGES = 3_000, 30_000

@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 
-from dawnbench.errors import EntryError
 from dawnbench.loaders import checks
 from dawnbench.loaders.checks import Epoch, Refused
 from dawnbench.loaders.grid import Grid
 from dawnbench.loaders.record import Measurement
+from dawnbench.loaders.repackaging import Installed, size_of
 from dawnbench.loaders.splits import Split
 from dawnbench.machine import monitor
-from dawnbench.machine.gpus import Card
-from dawnbench.referee.conversation import Conversation
-from dawnbench.referee.repackaging import Installed, size_of
+from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes import Mount
+from dawnbench.runtimes.worker import Worker
+from dawnbench.system.errors import EntryError
 
 IMAGES_SHOWN = 200  # in each of the two epochs
 WEIGH_EVERY_SECONDS = 0.1
@@ -42,7 +42,7 @@ class Setup:
     classes: list[int] | None
     device: str | None
     """Of the model, if there is one."""
-    cards: Sequence[Card]
+    gpus: Sequence[Gpu]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Counters(NamedTuple):
 
 
 class Trial:
-    def __init__(self, process: Conversation, source: Source, setup: Setup) -> None:
+    def __init__(self, process: Worker, source: Source, setup: Setup) -> None:
         self._process, self._source, self._setup = process, source, setup
         split = self._split = source.split
         self._side = setup.size if split.images is None else split.images.shape[1]
@@ -187,8 +187,8 @@ class Trial:
 @contextmanager
 def opened(installed: Installed, source: Source, setup: Setup) -> Iterator[Trial]:
     local = [] if source.url else [Mount("place", source.folder)]
-    split, cards = source.split.folder, setup.cards
-    with installed.started(split, local, cards, setup.ranks, source.access) as process:
+    split, gpus = source.split.folder, setup.gpus
+    with installed.started(split, local, gpus, setup.ranks, source.access) as process:
         job = {
             "place": source.url or installed.environment.locate(local[0]),
             "options": installed.loader.description.options,

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from dawnbench import console
 from dawnbench.machine import description
-from dawnbench.machine.gpus import Card
+from dawnbench.machine.nvidia import Gpu
+from dawnbench.system import console
 
 # Not in the cache, which differs between users, nor in TMPDIR, which Slurm may set for each job.
 FOLDER = Path("/tmp/dawnbench-claims")
@@ -30,9 +30,9 @@ class Claim(BaseModel, frozen=True):
     """By UUID, since two jobs may each know a different card as the first."""
 
 
-def of(cards: Iterable[Card]) -> Claim:
+def of(gpus: Iterable[Gpu]) -> Claim:
     """This process's cores, and these GPUs."""
-    return Claim(cores=description.own_cores(), gpus=frozenset(card.uuid for card in cards))
+    return Claim(cores=description.own_cores(), gpus=frozenset(gpu.uuid for gpu in gpus))
 
 
 @dataclass

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import psutil
 
-from dawnbench.machine import gpus
-from dawnbench.results import Gpu, System
+from dawnbench.machine import nvidia
+from dawnbench.results.schema import GpuRecord, System
 
 
-def describe(used: list[gpus.Card]) -> System:
-    cards = gpus.installed()
+def describe(used: list[nvidia.Gpu]) -> System:
+    gpus = nvidia.installed()
     return System(
         cpu=_cpu(),
         cores=cores(),
@@ -20,8 +20,8 @@ def describe(used: list[gpus.Card]) -> System:
         cpu_quota=cpu_quota(),
         memory_bytes=psutil.virtual_memory().total,
         os=f"{platform.system()} {platform.release().partition('-')[0]} {platform.machine()}",
-        gpus=[Gpu(name=c.name, memory_bytes=c.memory_bytes, used=c in used) for c in cards],
-        driver=cards[0].driver if cards else None,
+        gpus=[GpuRecord(name=c.name, memory_bytes=c.memory_bytes, used=c in used) for c in gpus],
+        driver=gpus[0].driver if gpus else None,
         device="cuda" if used else "cpu",
     )
 

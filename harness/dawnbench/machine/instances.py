@@ -6,10 +6,10 @@ from functools import cache
 
 from pydantic import BaseModel, ValidationError
 
-from dawnbench import config
-from dawnbench.config import Settings
-from dawnbench.errors import UserError, explain
-from dawnbench.results import Gpu, Price, System
+from dawnbench.config import groups
+from dawnbench.config.settings import Settings
+from dawnbench.results.schema import GpuRecord, Price, System
+from dawnbench.system.errors import UserError, explain
 
 # The kernel and the hypervisor keep some of an instance's memory.
 LEAST_MEMORY, MOST_MEMORY = 0.85, 1.02
@@ -29,7 +29,7 @@ class Instance(BaseModel, extra="forbid", frozen=True):
 @cache
 def find(name: str) -> Instance:
     try:
-        return Instance.model_validate(config.option("instance", name))
+        return Instance.model_validate(groups.read("instance", name))
     except ValidationError as error:
         fault = explain(error, Instance)
         raise UserError(f"conf/instance/{name}.yaml is not an instance. {fault}.") from None
@@ -48,8 +48,13 @@ def price(instance: str | None, settings: Settings) -> Price | None:
     )
 
 
+def cost_unranked_because(system: System) -> str | None:
+    """Costs rank only at the listed price of an instance whose hardware the machine has."""
+    why = why_own_price(system)
+    return why and f"the price is the submitter's own: {why}"
+
+
 def why_own_price(system: System) -> str | None:
-    """Why a machine's price is only its submitter's word, if it is."""
     if not (name := system.instance):
         return "it names no instance"
     try:
@@ -73,7 +78,7 @@ def why_own_price(system: System) -> str | None:
     )
 
 
-def mismatch(name: str, gpus: Sequence[Gpu]) -> str | None:
+def mismatch(name: str, gpus: Sequence[GpuRecord]) -> str | None:
     """Why a machine with these GPUs is not the named instance, if it is not."""
     instance = find(name)
     if len(gpus) == instance.gpu_count and all(

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import psutil
 import pynvml
 
-from dawnbench.machine.gpus import Card
-from dawnbench.results import System
+from dawnbench.machine.nvidia import Gpu
+from dawnbench.results.schema import System
 
 INTERVAL = 1.0
 POWERCAP = Path("/sys/class/powercap")
@@ -47,8 +47,8 @@ def resident_bytes(processes: list[psutil.Process], exact: bool = False) -> int:
 class Energy:
     """Joules since construction, from NVML's counters and, where readable, the CPU's (RAPL)."""
 
-    def __init__(self, cards: list[Card]) -> None:
-        self._cards = cards
+    def __init__(self, gpus: list[Gpu]) -> None:
+        self._gpus = gpus
         self._gpu_start = self._gpu_millijoules()
         packages = [
             zone
@@ -79,7 +79,7 @@ class Energy:
         return total or None
 
     def _gpu_millijoules(self) -> int | None:
-        readings = [card.ask(pynvml.nvmlDeviceGetTotalEnergyConsumption) for card in self._cards]
+        readings = [gpu.ask(pynvml.nvmlDeviceGetTotalEnergyConsumption) for gpu in self._gpus]
         return sum(readings) if readings and None not in readings else None
 
 
@@ -88,16 +88,16 @@ def _memory(handle: object) -> Any:
     return pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2)
 
 
-def processes_on(cards: list[Card]) -> set[int]:
-    listed = (card.ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or [] for card in cards)
+def processes_on(gpus: list[Gpu]) -> set[int]:
+    listed = (gpu.ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or [] for gpu in gpus)
     return {process.pid for processes in listed for process in processes}
 
 
 class Monitor:
     """Samples a process family from `start` to `finish`, into a result's `system`."""
 
-    def __init__(self, pid: int, cards: list[Card], system: System) -> None:
-        self._pid, self._cards, self._system = pid, cards, system
+    def __init__(self, pid: int, gpus: list[Gpu], system: System) -> None:
+        self._pid, self._gpus, self._system = pid, gpus, system
         self._quick_peak = 0
         self._gpu_percents: list[float] = []
         self._finished = threading.Event()
@@ -106,7 +106,7 @@ class Monitor:
     def start(self) -> None:
         self._cpu_before = cpu_seconds(family(self._pid))
         self._began = time.monotonic()
-        self.energy = Energy(self._cards)
+        self.energy = Energy(self._gpus)
         self._system.energy_of = self.energy.of
         self._thread.start()
 
@@ -131,14 +131,14 @@ class Monitor:
             usage.peak_memory_bytes = max(usage.peak_memory_bytes or 0, exact)
         busy = max(cpu_seconds(processes) - self._cpu_before, 0)
         usage.cpu_percent = round(100 * busy / (time.monotonic() - self._began), 1)
-        for card in self._cards:
-            if rates := card.ask(pynvml.nvmlDeviceGetUtilizationRates):
+        for gpu in self._gpus:
+            if rates := gpu.ask(pynvml.nvmlDeviceGetUtilizationRates):
                 self._gpu_percents.append(rates.gpu)
                 usage.gpu_percent = round(fmean(self._gpu_percents), 1)
-            if held := card.ask(_memory):
+            if held := gpu.ask(_memory):
                 usage.peak_gpu_memory_bytes = max(usage.peak_gpu_memory_bytes or 0, held.used)
-        if self._cards:
-            seen, ours = processes_on(self._cards), {process.pid for process in processes}
+        if self._gpus:
+            seen, ours = processes_on(self._gpus), {process.pid for process in processes}
             # In a pod, NVML gives the outer host's process ids; then one is each rank.
             others = len(seen - ours) if seen & ours else max(len(seen) - self._system.ranks, 0)
             self._system.other_gpu_processes = max(self._system.other_gpu_processes or 0, others)

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dawnbench import interrupts
-from dawnbench.errors import EntryError, UserError
+from dawnbench.runtimes.watchdog import SPARE_DISK_BYTES
+from dawnbench.system import interrupts
+from dawnbench.system.errors import EntryError, UserError
 from dawnbench.tasks.base import CheckpointCaps
 
 MAX_DEPTH = 32
-SPARE_DISK_BYTES = 64 * 2**20  # so that the result can still be written
 BLOCK_BYTES = 2**20
 MEMORY_BYTES = 32 * 2**20
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK

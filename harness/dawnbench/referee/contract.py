@@ -1,6 +1,5 @@
-"""The contract, in the order in which it happens."""
+"""The contract of docs/contract.md: a smoke pass, training, scoring, confirmation, inference."""
 
-import json
 import os
 import shutil
 import threading
@@ -9,15 +8,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from dawnbench import console, figures, interrupts, paths, results
-from dawnbench.errors import EntryError, UserError
-from dawnbench.files import DISK_FULL, digest
 from dawnbench.referee import checkpoints, inference, preparation, scoring, training
-from dawnbench.referee import run as runs
 from dawnbench.referee.audit import confirmation
-from dawnbench.referee.run import Run
+from dawnbench.referee.run import Run, auxiliary
+from dawnbench.results import figures, schema, store
+from dawnbench.system import console, interrupts, paths
+from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system.files import DISK_FULL
 
-SMOKE_PASS_SECONDS = 30
 SCORING_AFTER_CTRL_C_SECONDS = 10
 RESULT_BYTES = 2**20
 
@@ -31,9 +29,9 @@ def referee(run: Run) -> None:
     except KeyboardInterrupt:
         result.status, result.error = "interrupted", "Interrupted by Ctrl-C or a signal"
     except EntryError as error:
-        result.status, result.error = "failed", runs.without_paths(str(error))
+        result.status, result.error = "failed", paths.without_folders(str(error))
     except Exception as error:
-        result.status, result.error = "failed", runs.without_paths(str(error))
+        result.status, result.error = "failed", paths.without_folders(str(error))
         raise
     finally:
         with interrupts.deferred():
@@ -81,8 +79,8 @@ def _prune(run: Run) -> None:
             shutil.rmtree(run.checkpoint(index), ignore_errors=True)
 
 
-def _may_count(run: Run, point: results.Point) -> bool:
-    return point.quality is None or point.quality >= run.plan.target
+def _may_count(run: Run, point: schema.CurvePoint) -> bool:
+    return point.quality is None or run.plan.target.is_met(point.quality)
 
 
 def train_and_score(run: Run) -> None:
@@ -96,7 +94,7 @@ def train_and_score(run: Run) -> None:
         _smoke_pass(run)
     try:
         if run.plan.watched:
-            scoring.beside(run, training.train)
+            scoring.score_while(run, training.train)
             return
         training.train(run)
     except (EntryError, UserError):
@@ -112,7 +110,7 @@ def train_and_score(run: Run) -> None:
 
 
 def _score_what_was_finished(run: Run) -> None:
-    """After a fault in training, which remains the one to report."""
+    """Score what a failed training left. The training's error is still the one reported."""
     tail = run.log_tail
     try:
         with suppress(EntryError, UserError, OSError):
@@ -123,19 +121,10 @@ def _score_what_was_finished(run: Run) -> None:
 
 
 def _smoke_pass(run: Run) -> None:
-    """Train on made-up data until the first checkpoint and load that, once for each version."""
-    plan, settings = run.plan, run.plan.settings
-    version = (
-        plan.entry.source_hash,
-        run.environment.identity,
-        plan.device,
-        json.dumps(plan.config),
-    )
-    passed = paths.cache("smoke-passes") / digest(*version)[:32]
-    if not settings.smoke_first or settings.smoke or settings.debug or passed.exists():
+    """Train on made-up data until the first checkpoint and load that, to find errors early."""
+    if not (due := run.inputs.smoke_pass) or due.passed.exists():
         return
-    smoke_plan = plan.as_smoke(min(plan.time_limit, SMOKE_PASS_SECONDS))
-    with runs.aside("Smoke pass", smoke_plan, run.environment, run.result, run.logs) as smoke:
+    with auxiliary("Smoke pass", due.plan, due.inputs, run.result, run.logs) as smoke:
         enough = threading.Event()
         try:
             try:
@@ -150,21 +139,21 @@ def _smoke_pass(run: Run) -> None:
             run.log_tail = smoke.log_tail
             raise EntryError(f"{error} (in the smoke pass; smoke_first=false skips it)") from None
     if smoke.curve:
-        passed.touch()
+        due.passed.touch()
 
 
 def _take_earlier_checkpoints(run: Run, folder: Path) -> None:
-    """An earlier run's curve. The checkpoints that are taken over are scored again.
+    """Copy an earlier run's curve and checkpoints, which are then scored again.
 
     `checkpoint=` takes all that were kept; `resume=`, only those that can still matter.
     """
-    assert run.plan.earlier and run.plan.earlier.training
-    earlier = run.plan.earlier.training
+    assert run.plan.previous and run.plan.previous.training
+    earlier = run.plan.previous.training
     run.training.setup_seconds = earlier.setup_seconds
     run.training.wall_seconds = earlier.wall_seconds
     copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
     for index, point in enumerate(earlier.curve):
-        source = results.checkpoint_folder(folder, index)
+        source = store.checkpoint_folder(folder, index)
         wanted = (
             not run.plan.settings.resume or point is earlier.curve[-1] or _may_count(run, point)
         )

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from dawnbench import console, figures
 from dawnbench.referee import serving
 from dawnbench.referee.audit import evidence, twins
 from dawnbench.referee.audit.twins import Request
 from dawnbench.referee.run import Run
 from dawnbench.referee.serving import Server
-from dawnbench.results import EVIDENCE, ROUND_TRIPS, Inference, RoundTrips
+from dawnbench.results import figures
+from dawnbench.results.schema import EVIDENCE, ROUND_TRIPS, Inference, RoundTrips
+from dawnbench.system import console
 from dawnbench.tasks import Validation
 
 FLOOR_TRIPS = 1000
@@ -21,7 +22,7 @@ PRESENTED_AHEAD = 100
 
 
 def measure(run: Run, checkpoint: Path | None) -> None:
-    task, validation, audit = run.plan.task, run.dataset.validation, run.result.audit
+    task, validation, audit = run.plan.task, run.validation, run.result.audit
     order = serving.shuffled(len(validation.ids))
     chosen = twins.sample(validation, order) if audit and task.rules.audit.alter else set()
     trips = RoundTrips(
@@ -34,16 +35,16 @@ def measure(run: Run, checkpoint: Path | None) -> None:
         ) as activity,
         serving.server(run, "inference") as server,
     ):
-        made_up = _singly(server, run.made_up, range(len(run.made_up.ids)), set())
-        samples = [request.batch for request in made_up]
+        made_up = run.inputs.made_up.validation
+        samples = [r.batch for r in _singly(server, made_up, range(len(made_up.ids)), set())]
         server.round_trip(samples[0])  # the first one pays for imports
         floor = [server.round_trip(samples[0])[1] for _ in range(FLOOR_TRIPS)]
         server.session.doing = "loading for inference"
         load_seconds = server.load(checkpoint)
         server.session.doing = "answering single items"
-        _warm_up(server, samples)
+        _warm_up(server, samples, made_up.truths)
         for request in _singly(server, validation, order, chosen):
-            (prediction,), taken = server.ask(request.batch)
+            (prediction,), taken = server.ask(request.batch, [validation.truths[request.position]])
             kept = altered if request.is_twin else trips
             kept.ids.append(validation.ids[request.position])
             kept.predictions.append(prediction)
@@ -63,7 +64,7 @@ def measure(run: Run, checkpoint: Path | None) -> None:
     latency = figures.latency(trips.nanoseconds, trips.first)
     run.result.inference = Inference(
         quality=quality,
-        meets_target=quality >= run.plan.target,
+        meets_target=run.plan.target.is_met(quality),
         items=len(order),
         latency_ms=latency,
         floor_ms=fmean(floor) / 1e6,
@@ -83,9 +84,9 @@ def _singly(
         yield from twins.mixed_in(server.session.run.plan.task, originals, chosen)
 
 
-def _warm_up(server: Server, samples: list[object]) -> None:
+def _warm_up(server: Server, samples: list[object], truths: Sequence[object]) -> None:
     enough = time.monotonic() + WARM_UP_SECONDS
     for count, sample in enumerate(samples[:WARM_UP_ITEMS], 1):
-        server.ask(sample)
+        server.ask(sample, [truths[count - 1]])
         if count >= 3 and time.monotonic() > enough:
             return

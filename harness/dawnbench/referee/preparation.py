@@ -6,15 +6,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from dawnbench import console, paths
-from dawnbench.data import seals
 from dawnbench.entry import wire
-from dawnbench.errors import UserError
-from dawnbench.files import checksum_folder, digest, read_json, write_text
 from dawnbench.referee import checkpoints
 from dawnbench.referee.run import Run
 from dawnbench.referee.session import Session
-from dawnbench.results import Preparation
+from dawnbench.results.schema import Preparation
+from dawnbench.system import console, paths, seals
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import checksum_folder, digest, read_json, write_text
 
 MAX_SAMPLE_BYTES = 2 * 2**30
 SAMPLE_SEED = 0  # not the run's, so that every run can use one output
@@ -40,11 +39,11 @@ def _key(run: Run) -> str:
         run.result.harness_version,  # which chooses and decodes the sample
         plan.entry.source_hash,
         plan.config,
-        run.environment.identity,
-        {key: held.record.sha256 for key, held in run.assets.items()},
-        run.dataset.fingerprint,
+        run.inputs.environment.identity,
+        {key: held.record.sha256 for key, held in run.inputs.assets.items()},
+        run.inputs.dataset.fingerprint,
         plan.settings.limits.setup_seconds,
-        (system.cpu, system.cores, system.driver, [card.name for card in plan.cards[:1]]),
+        (system.cpu, system.cores, system.driver, [gpu.name for gpu in plan.gpus[:1]]),
     )
     return digest(json.dumps(inputs))
 
@@ -55,7 +54,7 @@ def _sample(run: Run) -> tuple[Any, list[Any]]:
     def choose(size: int) -> list[int]:
         return random.Random(SAMPLE_SEED).sample(range(size), min(plan.training_items, size))
 
-    items, truths = plan.task.sample(run.dataset.train, choose)
+    items, truths = plan.task.sample(run.inputs.dataset.train, choose)
     present = plan.task.presenter(plan.config)
     if (fitting := MAX_SAMPLE_BYTES // getattr(present(items[:1]), "nbytes", 1)) < len(items):
         raise UserError(
@@ -67,7 +66,7 @@ def _sample(run: Run) -> tuple[Any, list[Any]]:
 
 def _prepare(run: Run, target: Path) -> Preparation:
     items, truths = _sample(run)
-    live, locate = not run.plan.settings.debug, run.environment.locate
+    live, locate = not run.plan.settings.debug, run.inputs.environment.locate
     with (
         console.activity(f"Preparing {run.plan.entry.name}, off the clock", live=live) as activity,
         Session(run, "preparation") as session,
@@ -79,7 +78,7 @@ def _prepare(run: Run, target: Path) -> Preparation:
         session.doing = "preparing"
         request = {"op": "prepare", "folder": locate(empty), "out": locate(out), "truths": truths}
         session.send(request)
-        session.channels[0].send(wire.encode_items(items))
+        session.channels[0].send(wire.encode_batch(items))
         session.confirm_gpu(session.expect("prepared"))
         seconds = time.monotonic() - began
         session.finish()

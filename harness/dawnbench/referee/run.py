@@ -1,40 +1,83 @@
-"""A run in progress: its folder, and the result that is rewritten there as the run goes."""
+"""A run in progress: its inputs, its folder, and the result that is rewritten there as it goes."""
 
 import json
-import re
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dawnbench import earlier, entries, figures, paths, provisions, ranking
-from dawnbench.data import assets, datasets
-from dawnbench.data.datasets import Dataset
-from dawnbench.errors import UserError
-from dawnbench.files import filling_cache, write_text
-from dawnbench.plan import Plan
-from dawnbench.results import PREDICTIONS, Evidence, Point, Result, Training, checkpoint_folder
-from dawnbench.runtimes import Environment, scratch
+from dawnbench.config import entries
+from dawnbench.referee import rules
+from dawnbench.referee.plan import Plan
+from dawnbench.results import figures
+from dawnbench.results.schema import PREDICTIONS, CurvePoint, Evidence, Result, Training
+from dawnbench.results.store import checkpoint_folder
+from dawnbench.runtimes import Environment, Mount, scratch
+from dawnbench.runtimes.worker import EXIT_SECONDS
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import filling_cache, write_text
 from dawnbench.tasks import Validation
+from dawnbench.tasks.assets import CachedAsset
+from dawnbench.tasks.datasets import Dataset
+
+
+@dataclass
+class TrainingOptions:
+    """How a training process is started. A plug-in's hook may add to these."""
+
+    data: dict[str, Path]
+    """Folders that the entry can open only once the clock has started."""
+    mounts: list[Mount] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+    """Packages of the harness that the process can import, beside `dawnbench.entry`."""
+    wrapper: list[str] = field(default_factory=list)
+    """Python's arguments that come before those which start the entry."""
+    decorators: dict[str, Any] = field(default_factory=dict)
+    """Modules whose `decorate(train, settings)` wraps the entry's `train`, with the settings."""
+    may_end_early: bool = False
+    """Whether `train` may return without a checkpoint."""
+    exit_seconds: float = EXIT_SECONDS
+
+
+TrainingHook = Callable[["Run", TrainingOptions], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a run reads. run/inputs.py resolves it, so the referee fetches nothing."""
+
+    dataset: Dataset
+    made_up: Dataset
+    """The task's smoke data, on which a process is warmed up."""
+    assets: dict[str, CachedAsset]
+    environment: Environment
+    training_hooks: list[TrainingHook]
+    smoke_pass: "SmokePass | None" = None
+
+
+@dataclass(frozen=True)
+class SmokePass:
+    plan: Plan
+    inputs: Inputs
+    passed: Path
+    """A file that is created once the pass has succeeded, so that it is not repeated."""
 
 
 @dataclass
 class Run:
     plan: Plan
-    environment: Environment
-    dataset: Dataset
-    assets: dict[str, assets.Held]
+    inputs: Inputs
     folder: Path
     result: Result
     logs: Path
     purpose: str | None = None
-    """Of a run that is made aside and leaves no result, such as "Smoke pass"."""
+    """What an auxiliary run is for, such as "Smoke pass"."""
     quiet: bool = False
     other_split: Path | None = None
     """What it trains on in place of the data's training split."""
@@ -48,14 +91,30 @@ class Run:
     """The last lines of the process that failed."""
     _saving: threading.Lock = field(default_factory=threading.Lock)
 
+    @classmethod
+    def create(cls, plan: Plan, inputs: Inputs, folder: Path, result: Result) -> "Run":
+        """Make the run's folder, with the snapshot of the source that it will execute."""
+        entry, task, dataset = result.entry, result.task, inputs.dataset
+        entry.image_id = inputs.environment.image_id
+        entry.base_image = inputs.environment.base_image
+        entry.assets = [asset.record for asset in inputs.assets.values()]
+        task.data_fingerprint, task.official_data = dataset.fingerprint, dataset.official
+        task.prepare_seconds = dataset.prepare_seconds
+        result.training = Training() if plan.entry.trains else None
+        run = cls(plan, inputs, folder, result, folder / "logs")
+        (folder / "checkpoints").mkdir(parents=True)
+        run.save()
+        entries.write_tree(plan.entry.files, run.source)
+        entries.write_tree(plan.entry.pins, folder / "pins")
+        return run
+
+    @property
+    def validation(self) -> Validation:
+        return self.inputs.dataset.validation
+
     @property
     def source(self) -> Path:
         return self.folder / "source"
-
-    @property
-    def recording(self) -> Path:
-        """Where a profiled run's traces go."""
-        return self.folder / "recording"
 
     @property
     def training(self) -> Training:
@@ -63,7 +122,7 @@ class Run:
         return self.result.training
 
     @property
-    def curve(self) -> list[Point]:
+    def curve(self) -> list[CurvePoint]:
         return self.training.curve
 
     @property
@@ -73,12 +132,9 @@ class Run:
 
     @property
     def best(self) -> int | None:
-        return max(self.answers, key=lambda index: self.curve[index].quality or 0, default=None)
-
-    @cached_property
-    def made_up(self) -> Validation:
-        """Items to warm up on."""
-        return datasets.smoke(self.plan.task).validation
+        """The index of the checkpoint with the best quality so far."""
+        merit = self.plan.task.metric.merit
+        return max(self.answers, key=lambda i: merit(self.curve[i].quality or 0), default=None)
 
     def checkpoint(self, index: int) -> Path:
         return checkpoint_folder(self.folder, index)
@@ -89,22 +145,22 @@ class Run:
         return self.checkpoint(index)
 
     def thin_the_split(self) -> int:
-        """Have it train on a hundredth of the items, repeated, and give their number."""
+        """Make this run train on a hundredth of the items, repeated. Return their number."""
         task, self.other_split = self.plan.task, self.folder / "train"
         thin = task.rules.audit.thin
         assert thin
         with filling_cache("make a split of repeated items"):
             self.other_split.mkdir()
-            return thin(task, self.dataset.train, self.other_split, np.random.default_rng())
+            return thin(task, self.inputs.dataset.train, self.other_split, np.random.default_rng())
 
     def log_path(self, name: str) -> Path:
         return self.logs / (f"{self.purpose.split()[0].lower()}-{name}" if self.purpose else name)
 
     def store_predictions(self) -> None:
-        """Those of the counting checkpoint, or else of the last scored."""
+        """Store the predictions of the counting checkpoint, or else of the last one scored."""
         index = max(self.answers, default=None) if self.counting is None else self.counting
         if index in self.answers:
-            ids = self.dataset.validation.ids
+            ids = self.validation.ids
             self.store(PREDICTIONS, dict(zip(ids, self.answers[index], strict=True)))
 
     def store(self, name: str, content: Any) -> None:
@@ -117,52 +173,17 @@ class Run:
             if result.training:
                 for name, value in figures.derived(result).items():
                     setattr(result.training, name, value)
-            result.unranked_because = ranking.unranked_because(result, plan.task, plan.entry.trains)
+            result.unranked_because = rules.unranked_because(result, plan.task, plan.entry.trains)
             result.ranked = not result.unranked_because
             result.standing = "provisional" if result.ranked else "unranked"
             text = result.model_dump_json(indent=2)
             write_text(self.folder / "result.json", paths.without_home(text) + "\n")
 
 
-def inputs(plan: Plan) -> tuple[Dataset, dict[str, assets.Held]]:
-    """The data and the assets, downloaded and prepared if need be."""
-    smoke = plan.settings.smoke
-    dataset = datasets.smoke(plan.task) if smoke else datasets.obtain(plan.task)
-    return dataset, {key: provisions.obtain(plan, asset) for key, asset in plan.assets.items()}
-
-
-def create(plan: Plan, environment: Environment, folder: Path, result: Result) -> Run:
-    """Make the run's folder, with the snapshot of the source that it will execute."""
-    dataset, held = inputs(plan)
-    earlier.check(plan, dataset.fingerprint)
-    result.entry.image_id, result.entry.base_image = environment.image_id, environment.base_image
-    result.entry.assets = [asset.record for asset in held.values()]
-    result.task.data_fingerprint, result.task.official_data = dataset.fingerprint, dataset.official
-    result.task.prepare_seconds = dataset.prepare_seconds
-    result.training = Training() if plan.entry.trains else None
-    run = Run(plan, environment, dataset, held, folder, result, folder / "logs")
-    (folder / "checkpoints").mkdir(parents=True)
-    run.save()
-    entries.write_tree(plan.entry.files, run.source)
-    entries.write_tree(plan.entry.pins, folder / "pins")
-    return run
-
-
 @contextmanager
-def aside(
-    purpose: str, plan: Plan, environment: Environment, like: Result, logs: Path
-) -> Iterator[Run]:
-    """A run that is not audited itself, and of which only the logs outlast the block."""
+def auxiliary(purpose: str, plan: Plan, inputs: Inputs, like: Result, logs: Path) -> Iterator[Run]:
+    """A run that serves another, such as the smoke pass. Only its logs outlast the block."""
     with scratch.new() as folder:
-        run = create(plan, environment, folder, like.model_copy(deep=True, update={"audit": None}))
+        run = Run.create(plan, inputs, folder, like.model_copy(deep=True, update={"audit": None}))
         run.purpose, run.logs, run.quiet = purpose, logs, True
         yield run
-
-
-def without_paths(message: str) -> str:
-    """An error as it may be published: of each absolute path, only the last part."""
-    return re.sub(
-        r"(?<![\w:/.])(?:/[^/\s'\"]+){1,}/(?=[^/\s])",
-        "",
-        paths.without_home(message).replace("~/", "/~/"),
-    )

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from dawnbench import console
-from dawnbench.errors import EntryError
 from dawnbench.referee import serving
-from dawnbench.referee.conversation import Stopped
 from dawnbench.referee.run import Run
 from dawnbench.referee.serving import Server
+from dawnbench.runtimes.worker import Stopped
+from dawnbench.system import console
+from dawnbench.system.errors import EntryError
 
 
 def score(run: Run) -> None:
@@ -30,7 +30,9 @@ def score(run: Run) -> None:
         console.say(f"{error}. The target was met before that, so only the curve ends there.")
 
 
-def beside(run: Run, train: Callable[[Run, Callable[[int], None], threading.Event], None]) -> None:
+def score_while(
+    run: Run, train: Callable[[Run, Callable[[int], None], threading.Event], None]
+) -> None:
     """Score while `train` runs, and stop it at the target."""
     taken: queue.SimpleQueue[int | None] = queue.SimpleQueue()
     for index in _waiting(run):
@@ -64,7 +66,7 @@ def _waiting(run: Run) -> list[int]:
 
 
 def _score(run: Run, server: Server, index: int) -> None:
-    task, validation, point = run.plan.task, run.dataset.validation, run.curve[index]
+    task, validation, point = run.plan.task, run.validation, run.curve[index]
     doing = f"{run.purpose}: scoring" if run.purpose else "Scoring"
     predictions, load_seconds, _ = load_and_answer(run, server, index, doing)
     run.training.load_seconds = max(run.training.load_seconds or 0, load_seconds)
@@ -72,7 +74,7 @@ def _score(run: Run, server: Server, index: int) -> None:
     point.quality = point.other_scores.pop(task.rules.metric)
     run.answers[index] = predictions
     for earlier in run.answers.keys() - {index, run.best}:
-        if (run.curve[earlier].quality or 0) < run.plan.target:
+        if not run.plan.target.is_met(run.curve[earlier].quality):
             del run.answers[earlier]
     run.store_predictions()
     run.save()
@@ -90,7 +92,7 @@ def load_and_answer(
 
     One checkpoint always gets the same batches, so rounding does not change its answers.
     """
-    validation, size = run.dataset.validation, run.plan.task.rules.batch_size
+    validation, size = run.validation, run.plan.task.rules.batch_size
     order = serving.shuffled(len(validation.ids), f"{run.secret} {index}")
     predictions: list[Any] = [None] * len(order)
     load_seconds, nanoseconds, live = 0.0, 0, not run.plan.settings.debug
@@ -105,7 +107,7 @@ def load_and_answer(
                 server.session.doing = f"loading checkpoint {index + 1}"
                 load_seconds = server.load(run.checkpoint(index))
                 server.session.doing = f"answering with checkpoint {index + 1}"
-            answers, taken = server.ask(items)
+            answers, taken = server.ask(items, [validation.truths[i] for i in batch])
             nanoseconds += taken
             for position, prediction in zip(batch, answers, strict=True):
                 predictions[position] = prediction

@@ -4,15 +4,18 @@ import random
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dawnbench.entry import wire
-from dawnbench.errors import EntryError
 from dawnbench.referee.run import Run
 from dawnbench.referee.session import Session
+from dawnbench.runtimes.channel import Message
+from dawnbench.system.errors import EntryError
 
 
 class Server:
@@ -41,15 +44,24 @@ class Server:
         session.allow("load_seconds")
         began = time.monotonic()
         self._unseen.rename(folder)
-        where = f"{session.run.environment.locate(self._shelf)}/{folder.name}"
+        where = f"{session.run.inputs.environment.locate(self._shelf)}/{folder.name}"
         session.send({"op": "load", "folder": where})
         session.confirm_gpu(session.expect("loaded"))
         return time.monotonic() - began
 
-    def ask(self, items: Any) -> tuple[list[Any], int]:
+    def ask(self, items: Any, truths: Sequence[Any]) -> tuple[list[Any], int]:
         """One checked prediction per item, and the nanoseconds of the round trip."""
-        body, nanoseconds = self.round_trip(items)
-        answer = self.session.read(body)
+        received, nanoseconds = self.round_trip(items)
+        answer = self.session.read(received)
+        if self._task.reduce:
+            if not isinstance(answer, np.ndarray) or len(answer) != len(items):
+                raise EntryError(
+                    f"did not return an array with a row for each of {len(items)} items"
+                )
+            try:
+                answer = list(self._task.reduce(answer, truths))
+            except ValueError as error:
+                raise EntryError(f"returned an array of {answer.shape}, which {error}") from None
         if not isinstance(answer, list):
             raise EntryError(f"returned {answer!r:.80}, not a list with one prediction per item")
         if len(answer) != len(items):
@@ -62,14 +74,14 @@ class Server:
                 raise EntryError(f"returned the prediction {shown:.80}, which {error}") from None
         return answer, nanoseconds
 
-    def round_trip(self, items: Any) -> tuple[bytearray, int]:
+    def round_trip(self, items: Any) -> tuple[Message, int]:
         """The host's own encoding and decoding are outside the time."""
-        channel, encoded = self.session.channels[0], wire.encode_items(items)
+        channel, encoded = self.session.channels[0], wire.encode_batch(items)
         self.session.allow("answer_seconds")
         self.session.tick()
         began = time.perf_counter_ns()
-        body = channel.exchange(encoded)
-        return body, time.perf_counter_ns() - began
+        received = channel.exchange(encoded)
+        return received, time.perf_counter_ns() - began
 
 
 @contextmanager

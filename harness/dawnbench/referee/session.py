@@ -1,50 +1,49 @@
-"""One phase of a run: the entry's process, and what it is told first."""
+"""A session is one phase of a run, such as training: a worker that has imported the entry."""
 
 import threading
 from collections.abc import Sequence
 from typing import Any
 
-from dawnbench.errors import UserError
-from dawnbench.referee.channel import printable
-from dawnbench.referee.conversation import Conversation
 from dawnbench.referee.run import Run
 from dawnbench.runtimes import Mount
+from dawnbench.runtimes.channel import printable
+from dawnbench.runtimes.worker import Worker
+from dawnbench.system.errors import UserError
 
 
-class Session(Conversation):
+class Session(Worker):
     def __init__(self, run: Run, role: str, stop: threading.Event | None = None) -> None:
         talks = role in ("training", "preparation") and not run.quiet
         log = run.log_path(f"{role}.log")
         super().__init__(
-            run.environment, run.plan.settings, log, "lines" if talks else "nothing", stop
+            run.inputs.environment, run.plan.settings, log, "lines" if talks else "nothing", stop
         )
         self.run = run
         self.doing = f"starting for {role}"
         # Scoring and inference are one process on one GPU, however many trained.
         self._ranks = run.plan.ranks if role == "training" else 1
-        self._cards = run.plan.cards if role == "training" else run.plan.cards[:1]
+        self._gpus = run.plan.gpus if role == "training" else run.plan.gpus[:1]
 
     def failed(self, log_tail: tuple[str, ...]) -> None:
         self.run.log_tail = log_tail
 
-    def launch(self, mounts: Sequence[Mount], limit: str, wrapper: Sequence[str] = ()) -> None:
+    def launch(self, mounts: Sequence[Mount], limit: str, **options: Any) -> None:
         """Start the process and have it import the entry, under the named limit."""
         run, plan, locate = self.run, self.run.plan, self.environment.locate
         source = Mount("source", run.source)
         assets = {
-            key: Mount(f"assets/{key}/{held.path.name}", held.path)
-            for key, held in run.assets.items()
+            key: Mount(f"assets/{key}/{asset.path.name}", asset.path)
+            for key, asset in run.inputs.assets.items()
         }
         given = [source, *assets.values(), *mounts]
-        self.start(
-            "dawnbench.entry", given, limit, cards=self._cards, ranks=self._ranks, wrapper=wrapper
-        )
+        self.start("dawnbench.entry", given, limit, gpus=self._gpus, ranks=self._ranks, **options)
         self.send(
             {
                 "source": locate(source),
                 "functions": plan.entry.functions,
                 "config": plan.config,
                 "device": plan.device,
+                "arrays": plan.task.reduce is not None,
                 "assets": {key: locate(mount) for key, mount in assets.items()},
                 "list_packages": not run.result.entry.packages,
             }
@@ -62,8 +61,8 @@ class Session(Conversation):
 
     def confirm_gpu(self, message: dict[str, Any]) -> None:
         """Asked again at `start` and after `load`, since the framework may be imported late."""
-        if self._cards and message.get("gpus") != len(self._cards):
+        if self._gpus and message.get("gpus") != len(self._gpus):
             raise UserError(
-                f"The run asked for gpus={len(self._cards)}, but the entry's process can use "
+                f"The run asked for gpus={len(self._gpus)}, but the entry's process can use "
                 f"{message.get('gpus') or 'none'!s:.20}. Run `dawnbench doctor`, or use device=cpu."
             )

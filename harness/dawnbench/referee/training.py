@@ -7,21 +7,18 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any, TextIO
 
-from dawnbench import console
-from dawnbench.errors import EntryError
-from dawnbench.machine import gpus
 from dawnbench.machine.monitor import Monitor
-from dawnbench.referee import checkpoints, repackaging
-from dawnbench.referee.channel import Channel, Closed
-from dawnbench.referee.conversation import Overdue, Stopped
-from dawnbench.referee.profiling import Profiling
-from dawnbench.referee.run import Run
+from dawnbench.referee import checkpoints
+from dawnbench.referee.run import Run, TrainingOptions
 from dawnbench.referee.session import Session
-from dawnbench.results import Point
+from dawnbench.results.schema import CurvePoint
 from dawnbench.runtimes import Mount
+from dawnbench.runtimes.channel import Channel
+from dawnbench.runtimes.worker import Overdue, Stopped
+from dawnbench.system import console
+from dawnbench.system.errors import EntryError
 
 
 def train(
@@ -30,17 +27,15 @@ def train(
     stop: threading.Event | None = None,
 ) -> None:
     """Run the entry's `train` until it returns, the time limit passes or `stop` is set."""
-    data = {"data": Mount("data/train", run.other_split or run.dataset.train)}
-    if repackaged := repackaging.for_run(run):
-        data["repackaged"] = Mount("data/repackaged", repackaged)
+    options = TrainingOptions({"train": run.other_split or run.inputs.dataset.train})
     output = Mount("output", run.folder / "output", writable=True)
-    output.path.mkdir()
-    try:
+    with ExitStack() as stack:
+        for hook in run.inputs.training_hooks:
+            stack.enter_context(hook(run, options))
+        output.path.mkdir()
+        stack.callback(checkpoints.reclaim, output.path)
         with suppress(Stopped), Session(run, "training", stop) as session:
-            _Clock(run, session, data, output, on_checkpoint).referee()
-    finally:
-        for folder in filter(Path.exists, (output.path, run.recording)):
-            checkpoints.reclaim(folder)
+            _Clock(run, session, options, output, on_checkpoint).referee()
 
 
 class _Clock:
@@ -48,44 +43,46 @@ class _Clock:
         self,
         run: Run,
         session: Session,
-        data: dict[str, Mount],
+        options: TrainingOptions,
         output: Mount,
         on_checkpoint: Callable[[int], None],
     ) -> None:
         self._run, self._session, self._output = run, session, output
-        self._on_checkpoint = on_checkpoint
+        self._options, self._on_checkpoint = options, on_checkpoint
         self._copier = checkpoints.Copier(run.plan.task.rules.checkpoints, len(run.curve))
         self._staging = session.mount("checkpoint", writable=True)
         # The data is mounted under a folder that nobody may enter. Without capabilities not even
         # root can, nor change the mode of a read-only mount: only the host opens this gate.
         self._gate = session.mount("data")
-        self._data = data
-        for mount in data.values():
-            (self._gate.path / Path(mount.name).name).mkdir()
+        self._data = {name: Mount(f"data/{name}", path) for name, path in options.data.items()}
+        for name in self._data:
+            (self._gate.path / name).mkdir()
         self._gate.path.chmod(0o000)
         self._launched = time.monotonic()
         self._started: float | None = None
         # A resumed run's clock and energy go on from its last checkpoint.
-        self._carried = run.curve[-1] if run.curve else Point(epoch=0, seconds=0, energy_joules=0)
+        self._carried = (
+            run.curve[-1] if run.curve else CurvePoint(epoch=0, seconds=0, energy_joules=0)
+        )
         self._resumed = [Mount("resume", run.checkpoint(len(run.curve) - 1))] if run.curve else []
         self._waiting: dict[Channel, Any] = {}
-        profiler = run.plan.settings.profiler
-        self._profiling = Profiling(run, profiler) if profiler else None
         self._logged_bytes = 0
         self._values: dict[str, float] = {}
 
     def referee(self) -> None:
-        run, session = self._run, self._session
+        run, session, options = self._run, self._session, self._options
         title = f"{run.purpose}: training" if run.purpose else "Training"
         with ExitStack() as stack:
             live = not run.plan.settings.debug
             self._activity = stack.enter_context(console.activity(title, live=live))
             session.on_tick = self._show
             journal = stack.enter_context(run.log_path("log.jsonl").open("a", buffering=1))
-            self._launch(
-                [self._gate, *self._data.values(), self._staging, self._output, *self._resumed]
+            mounts = [self._gate, *self._data.values(), self._staging, self._output]
+            mounts += (*self._resumed, *options.mounts)
+            session.launch(
+                mounts, "setup_seconds", packages=options.packages, wrapper=options.wrapper
             )
-            self._monitor = Monitor(session.process.pid, run.plan.cards, run.result.system)
+            self._monitor = Monitor(session.process.pid, run.plan.gpus, run.result.system)
             stack.callback(self._end)
             session.doing = "setting up"
             session.send(
@@ -93,12 +90,12 @@ class _Clock:
                     "op": "train",
                     "seed": run.result.entry.seed,
                     "world_size": run.plan.ranks,
-                    "device_count": gpus.count(run.plan.settings) // run.plan.ranks,
-                    "resume_from": next(map(run.environment.locate, self._resumed), None),
+                    "device_count": run.plan.settings.device_count // run.plan.ranks,
+                    "resume_from": next(map(run.inputs.environment.locate, self._resumed), None),
                     "time_limit": run.plan.time_limit,
-                    "output": run.environment.locate(self._output),
-                    "staging": run.environment.locate(self._staging),
-                    "profile": self._profiling and self._profiling.request,
+                    "output": run.inputs.environment.locate(self._output),
+                    "staging": run.inputs.environment.locate(self._staging),
+                    "decorators": options.decorators,
                 }
             )
             try:
@@ -109,24 +106,9 @@ class _Clock:
                     raise
                 console.say(f"time_limit={run.plan.time_limit:g} has passed: training is ended.")
                 return
-        profiler = run.plan.settings.profiler
-        if not (run.curve or (profiler and profiler.stop)):
+        if not (run.curve or options.may_end_early):
             raise EntryError("returned from train without taking a checkpoint")
-        if profiler and profiler.command:  # the program writes its report as the process ends
-            session.finish(run.plan.settings.limits.load_seconds)
-        else:
-            session.finish()
-
-    def _launch(self, mounts: list[Mount]) -> None:
-        session, profiling = self._session, self._profiling
-        if not profiling:
-            session.launch(mounts, "setup_seconds")
-            return
-        try:
-            session.launch([*mounts, profiling.mount], "setup_seconds", profiling.launcher)
-        except Closed:
-            profiling.check_installed(session.process.cause())
-            raise
+        session.finish(options.exit_seconds)
 
     def _handle(self, rank: Channel, message: Any, journal: TextIO) -> bool:
         """Act on one message; False once `train` has returned."""
@@ -162,7 +144,7 @@ class _Clock:
         now = time.monotonic()
         self._started = now - self._carried.seconds
         self._gate.path.chmod(0o555)
-        places = {key: run.environment.locate(mount) for key, mount in self._data.items()}
+        places = {key: run.inputs.environment.locate(mount) for key, mount in self._data.items()}
         session.send({**places, "seconds": self._carried.seconds})
         limit = run.plan.time_limit
         overdue = f"hung or was too slow: it had no checkpoint when time_limit={limit:g} passed"
@@ -181,10 +163,10 @@ class _Clock:
             with self._copier.taking(self._staging.path / str(number), run.checkpoint(index)):
                 seconds = time.monotonic() - self._started
                 if seconds <= run.plan.time_limit:  # otherwise the next tick ends the training
-                    run.curve.append(point := Point(epoch=epoch, seconds=seconds))
+                    run.curve.append(point := CurvePoint(epoch=epoch, seconds=seconds))
                     self._session.send({})
                     before, joules = self._carried.energy_joules, self._monitor.energy.joules()
-                    earlier = run.plan.earlier or run.result
+                    earlier = run.plan.previous or run.result
                     alike = earlier.system.energy_of == run.result.system.energy_of
                     if alike and before is not None and joules is not None:
                         point.energy_joules = before + joules

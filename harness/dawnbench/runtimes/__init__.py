@@ -1,17 +1,17 @@
 """Where an entry's code runs: in Docker, or as a process of the host."""
 
-from dawnbench.config import Settings
-from dawnbench.entries import Entry
-from dawnbench.errors import UserError
-from dawnbench.machine.gpus import Card
+from dawnbench.config.entries import Entry
+from dawnbench.config.settings import Settings
+from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
 from dawnbench.runtimes.local import Local
+from dawnbench.system.errors import UserError
 
 __all__ = ["Environment", "Launch", "Mount", "Process", "Runtime", "choose"]
 
 
 def choose(
-    settings: Settings, entry: Entry, cards: list[Card], may_fall_back: bool
+    settings: Settings, entry: Entry, gpus: list[Gpu], may_fall_back: bool
 ) -> tuple[Runtime, str | None]:
     """The runtime, and why it is the local one if the user did not ask for that."""
     wanted = settings.runtime
@@ -26,7 +26,7 @@ def choose(
     from dawnbench.runtimes.engine import Unusable
 
     try:
-        return Docker(settings, cards), None
+        return Docker(settings, gpus), None
     except Unusable as reason:
         if wanted.name == "auto" and may_fall_back and entry.is_reference:
             return Local(None), reason.problem

@@ -6,12 +6,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from dawnbench.config import Limits
-from dawnbench.entries import Entry
-from dawnbench.machine.gpus import Card
+from dawnbench.config.entries import Entry
+from dawnbench.config.settings import Limits
+from dawnbench.machine.nvidia import Gpu
+from dawnbench.system.errors import EntryError
 
-FELL_SILENT = "stopped talking to the referee"
+
+class Exit(NamedTuple):
+    """How a process ended."""
+
+    description: str
+    """It completes the sentence "The entry ..."."""
+    status: int | None = None
+
+
+STILL_RUNNING = Exit("stopped talking to the referee")
+
+
+class RequirementsError(EntryError):
+    """pip could not install an entry's requirements."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +48,12 @@ class Launch:
     scratch: Path
     owner: Path
     """The folder of `scratch.new` that the process may not outlive."""
-    cards: Sequence[Card]
+    gpus: Sequence[Gpu]
     limits: Limits
     on_output: Callable[[bytes], None]
     interactive: bool = False
     network: bool = False
-    """The host's network. Only the loader benchmark's remote mode asks for it."""
+    """Whether it gets the host's network. An entry never does."""
 
 
 class Process(ABC):
@@ -47,8 +62,8 @@ class Process(ABC):
     """Set once the process has ended and its output has been delivered."""
 
     @abstractmethod
-    def cause(self) -> str:
-        """How it ended, as in 'the entry ...'. Raises UserError if the machine is at fault."""
+    def exit(self) -> Exit:
+        """How it ended. Raises UserError if the machine is at fault."""
 
     @abstractmethod
     def stop(self) -> None:
@@ -83,14 +98,18 @@ class Runtime(ABC):
         """The entry's environment on one file of pins, made only if its inputs have changed."""
 
 
-def killed_by(number: int) -> str:
+def exited(status: int) -> Exit:
+    return Exit(f"exited with status {status}", status)
+
+
+def killed_by(number: int) -> Exit:
     """Under cgroup v2 an engine may miss that the kernel killed for memory, so this hints at it."""
     hint = ", as happens when memory runs out" if number == signal.SIGKILL else ""
-    return f"was killed by signal {number} ({signal.strsignal(number)}){hint}"
+    return Exit(f"was killed by signal {number} ({signal.strsignal(number)}){hint}")
 
 
-def out_of_memory(limit_bytes: float) -> str:
-    return f"ran out of memory (limits.memory_gib={limit_bytes / 2**30:.3g})"
+def out_of_memory(limit_bytes: float) -> Exit:
+    return Exit(f"ran out of memory (limits.memory_gib={limit_bytes / 2**30:.3g})")
 
 
 def cache_variables(scratch: str) -> dict[str, str]:

@@ -10,15 +10,15 @@ from typing import Any
 from docker import types
 from docker.errors import DockerException
 
-from dawnbench import console, interrupts, paths
-from dawnbench.config import Settings
-from dawnbench.entries import Entry
-from dawnbench.errors import UserError
-from dawnbench.files import digest
+from dawnbench.config.entries import Entry
+from dawnbench.config.settings import Settings
 from dawnbench.machine import description
-from dawnbench.machine.gpus import Card
+from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes import base, engine, images, scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
+from dawnbench.system import console, interrupts, paths
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import digest
 
 MEMORY_SHARE = 0.9
 TOOLKIT_FIX = (
@@ -36,7 +36,7 @@ class Docker(Runtime):
     name = "docker"
     isolated = True
 
-    def __init__(self, settings: Settings, cards: list[Card]) -> None:
+    def __init__(self, settings: Settings, gpus: list[Gpu]) -> None:
         """Raises Unusable unless a container can really be run and talked to."""
         self.api = engine.connect()
         self.info = self.api.info()
@@ -45,10 +45,10 @@ class Docker(Runtime):
         if settings.limits.memory_gib and not self.info["MemoryLimit"]:
             console.say("warning: this Docker engine cannot hold limits.memory_gib.", "yellow")
         self.os_name, self.os_id = engine.os_image(self.api, settings.runtime.base_image)
-        facts = (self.info["ID"], self.version, self.os_id, self.user, *(c.uuid for c in cards))
+        facts = (self.info["ID"], self.version, self.os_id, self.user, *(c.uuid for c in gpus))
         proven = paths.cache("engines") / digest(*map(str, facts))[:16]
         if not proven.exists():
-            self.probe(settings, cards)
+            self.probe(settings, gpus)
             proven.touch()
         engine.remove_containers(self.api, paths.is_abandoned)
 
@@ -68,7 +68,7 @@ class Docker(Runtime):
             self, image_id, f"{flavour} on {self.os_name} ({self.os_id})" if flavour else None
         )
 
-    def probe(self, settings: Settings, cards: list[Card]) -> None:
+    def probe(self, settings: Settings, gpus: list[Gpu]) -> None:
         """Have a container connect to a socket of ours, first without the GPUs, then with them."""
         script = "import socket; socket.socket(socket.AF_UNIX).connect('socket')"
         with scratch.new() as owner, socket.socket(socket.AF_UNIX) as listener:
@@ -76,7 +76,7 @@ class Docker(Runtime):
             listener.bind(f"{folder}/socket")
             listener.listen()
             work = Mount("work", folder)
-            for given in ([], cards) if cards else ([],):
+            for given in ([], gpus) if gpus else ([],):
                 launch = Launch(
                     ["-c", script],
                     {},
@@ -92,7 +92,7 @@ class Docker(Runtime):
                     with interrupts.deferred():
                         container = Container(self, self.os_id, launch)
                         container.ended.wait(30)
-                        cause = container.cause()
+                        status = container.exit().status
                         container.stop()
                 except UserError as error:
                     if given:
@@ -100,7 +100,7 @@ class Docker(Runtime):
                     raise engine.Unusable(
                         str(error), "The engine must run on this machine."
                     ) from None
-                if cause != "exited with status 0":
+                if status != 0:
                     raise engine.Unusable(
                         f"a container of {self.os_name} cannot reach a socket of the host",
                         "Use an image with python3, on Docker Engine and not Docker Desktop.",
@@ -154,8 +154,8 @@ class Container(Process):
         if not launch.network:
             hosts = str(paths.DOCKER / "hosts")
             mounts.append(types.Mount("/etc/hosts", hosts, "bind", read_only=True))
-        uuids = [card.uuid for card in launch.cards]
-        gpus = types.DeviceRequest(device_ids=uuids, capabilities=[["gpu"]])
+        uuids = [gpu.uuid for gpu in launch.gpus]
+        request = types.DeviceRequest(device_ids=uuids, capabilities=[["gpu"]])
         variables = launch.variables | base.cache_variables("/tmp") | scratch.mark(launch.owner)
         variables |= {
             "HOME": "/tmp",
@@ -179,7 +179,7 @@ class Container(Process):
             shm_size=self._memory // 2,
             cpuset_cpus=runtime.cpuset,
             pids_limit=launch.limits.processes,
-            device_requests=[gpus] if uuids else None,
+            device_requests=[request] if uuids else None,
             log_config=types.LogConfig(type="none"),
         )
         try:
@@ -210,7 +210,7 @@ class Container(Process):
             raise UserError(problem) from None
         threading.Thread(target=self._deliver_output, args=(launch,), daemon=True).start()
 
-    def cause(self) -> str:
+    def exit(self) -> base.Exit:
         try:  # an engine that is shutting down still answers on the connections that it has
             with engine.connect() as api:
                 state = api.inspect_container(self._id)["State"]
@@ -219,12 +219,12 @@ class Container(Process):
         if state["ExitCode"] == 128 + signal.SIGTERM:  # `docker stop`, or a restarted engine
             raise UserError(STOPPED)
         if state["Running"]:
-            return base.FELL_SILENT
+            return base.STILL_RUNNING
         if state["OOMKilled"]:
             return base.out_of_memory(self._memory)
         if (status := state["ExitCode"]) - 128 in signal.valid_signals():
             return base.killed_by(status - 128)
-        return f"exited with status {status}"
+        return base.exited(status)
 
     def stop(self) -> None:
         self._remove()

@@ -11,9 +11,9 @@ from typing import Any
 from docker.client import from_env
 from docker.errors import DockerException, NotFound
 
-from dawnbench import console
-from dawnbench.errors import UserError
 from dawnbench.runtimes import pip
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
 
 PUBLIC_OS = "python:3.11.13-slim-bookworm"
 LOCAL_OS = "dawnbench-os:bookworm"

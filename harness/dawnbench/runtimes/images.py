@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 from docker.types import Mount
 
-from dawnbench import interrupts, paths
-from dawnbench.entries import Entry, Files, Layer, write_tree
-from dawnbench.errors import EntryError, UserError
-from dawnbench.files import digest, locked
+from dawnbench.config.entries import Entry, Files, Layer, write_tree
 from dawnbench.runtimes import engine, pip, scratch
+from dawnbench.runtimes.base import RequirementsError
 from dawnbench.runtimes.engine import Api
+from dawnbench.system import interrupts, paths
+from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system.files import digest, locked
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 DEBIAN = """FROM {}
@@ -53,7 +54,7 @@ def entry_steps(os_id: str, flavour: str | None, entry: Entry) -> list[Step]:
         steps += _layer_steps(steps[-1].tag, entry.layer)
     if steps and pip.has_requirements(pins := entry.text("requirements.txt")):
         what = f"the requirements of {entry.name}"
-        steps.append(_installing(what, "requirements", steps[-1].tag, pins, EntryError))
+        steps.append(_installing(what, "requirements", steps[-1].tag, pins, RequirementsError))
     if dockerfile := entry.text("Dockerfile"):
         arguments = {"BASE": steps[-1].tag} if steps else {}
         copies = re.search(r"^\s*(COPY|ADD)\s", dockerfile, re.MULTILINE | re.IGNORECASE)
@@ -65,12 +66,12 @@ def entry_steps(os_id: str, flavour: str | None, entry: Entry) -> list[Step]:
 
 
 def _layer_steps(parent: str, layer: Layer) -> list[Step]:
-    what, steps = f"the loader {layer.name}", []
+    what, steps = layer.title, []
     if layer.debian:
         files = {"Dockerfile": DEBIAN.format(parent, " ".join(layer.debian)).encode()}
         parent, title = _tag("debian", *files.values()), f"Installing Debian's packages for {what}"
         steps.append(Step(title, parent, lambda api, tag: _build(api, tag, files, {}), EntryError))
-    return [*steps, _installing(what, "loader", parent, layer.pins, EntryError, pip.EXACTLY)]
+    return [*steps, _installing(what, "loader", parent, layer.pins, RequirementsError, pip.EXACTLY)]
 
 
 def make(api: Api, steps: list[Step]) -> str:

@@ -12,13 +12,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench import paths
-from dawnbench.entries import Entry
-from dawnbench.errors import EntryError, UserError
-from dawnbench.files import digest, locked
+from dawnbench.config.entries import Entry
 from dawnbench.machine import monitor
 from dawnbench.runtimes import base, pip, scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import digest, locked
 
 SPARE_TASKS = 1024
 
@@ -46,7 +46,7 @@ class Local(Runtime):
                 create = _run(sys.executable, "-m", "venv", "--clear", str(venv))
                 pip.follow("Making a virtual environment", create, UserError)
                 for name, pins, how in _installs(entry, flavour):
-                    error = UserError if name == flavour else EntryError
+                    error = UserError if name == flavour else base.RequirementsError
                     if pip.has_requirements(pins):
                         (file := venv / "pins.txt").write_text(
                             pip.with_torch_index(pins, name), encoding="utf-8"
@@ -66,7 +66,7 @@ def _installs(entry: Entry, flavour: str | None) -> list[tuple[str | None, str, 
     """Whose pins, the pins and pip's arguments. Debian's packages are left to the user."""
     return [
         (flavour, entry.base_pins(flavour or "plain"), pip.INSTALL),
-        *([(entry.layer.name, entry.layer.pins, pip.EXACTLY)] if entry.layer else []),
+        *([(entry.layer.title, entry.layer.pins, pip.EXACTLY)] if entry.layer else []),
         (entry.name, entry.text("requirements.txt"), pip.INSTALL),
     ]
 
@@ -130,11 +130,11 @@ class Interpreter(Environment):
 class Group(Process):
     def __init__(self, python: str, launch: Launch) -> None:
         self._launch = launch
-        self._over_memory: str | None = None
+        self._over_memory: base.Exit | None = None
         # A DataLoader's workers make sockets in TMPDIR, and hang if its path is long.
         (short := scratch.for_sockets(launch.owner) / "tmp").symlink_to(launch.scratch)
         variables = os.environ | launch.variables | base.cache_variables(str(short))
-        variables["CUDA_VISIBLE_DEVICES"] = ",".join(card.uuid for card in launch.cards)
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in launch.gpus)
         self._process = subprocess.Popen(
             [python, *launch.arguments],
             cwd=launch.work.path,
@@ -155,13 +155,13 @@ class Group(Process):
             limit = launch.limits.memory_gib * 2**30
             threading.Thread(target=self._hold_memory_to, args=(limit,), daemon=True).start()
 
-    def cause(self) -> str:
+    def exit(self) -> base.Exit:
         status = self._process.returncode
         if self._over_memory:
             return self._over_memory
         if status is None:
-            return base.FELL_SILENT
-        return base.killed_by(-status) if status < 0 else f"exited with status {status}"
+            return base.STILL_RUNNING
+        return base.killed_by(-status) if status < 0 else base.exited(status)
 
     def stop(self) -> None:
         if self._process.returncode is None:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from dawnbench import console
+from dawnbench.system import console
 
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 INSTALL = ("-m", "pip", "install", "--no-input", "--progress-bar=off")

@@ -17,7 +17,7 @@ from tempfile import mkdtemp
 
 import psutil
 
-from dawnbench import interrupts, paths
+from dawnbench.system import interrupts, paths
 
 MARK = "DAWNBENCH_PROCESS"
 KILL_SECONDS = 5

@@ -5,16 +5,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from dawnbench import console, interrupts, paths
-from dawnbench.data import datasets
-from dawnbench.errors import UserError
-from dawnbench.files import write_text
-from dawnbench.studies import analysis, measures, page, points, record, slurm, tables, trials
+from dawnbench.results import store
+from dawnbench.run import launchers
+from dawnbench.run.launchers.base import Attempt
+from dawnbench.studies import analysis, measures, page, points, record, tables, trials
 from dawnbench.studies.definition import Study
 from dawnbench.studies.points import Point, Trial
-from dawnbench.studies.trials import Attempt
+from dawnbench.system import console, interrupts, paths
+from dawnbench.system.files import write_text
+from dawnbench.tasks import datasets
 
 SHARES_OF_TARGET = (0.9, 0.95, 0.98)  # the thresholds of a study that names none
 
@@ -23,25 +23,22 @@ def conduct(
     study: Study, overrides: Sequence[str], on_slurm: bool, plan_only: bool, as_json: bool
 ) -> int:
     """The exit status is the worst of the runs'. A miss is a finding, so it counts as 0."""
-    sbatch = _sbatch_options(overrides, on_slurm)
-    planned = points.of(study, [o for o in overrides if not o.startswith(slurm.PREFIX)])
+    launcher, overrides = launchers.choose(overrides, on_slurm)
+    planned = points.of(study, overrides)
     # Seed by seed, so that a machine's drift falls on all points alike. Equal runs are made once.
     in_turn = sorted((trial for point in planned for trial in point.trials), key=lambda t: t.index)
     wanted = {trial.key: trial for trial in in_turn}
     attempts = {key: found for key, trial in wanted.items() if (found := trials.finished(trial))}
     lacking = [trial for key, trial in wanted.items() if key not in attempts]
-    _announce(study, planned, lacking, sbatch)
+    _announce(study, planned, lacking, launcher)
     if plan_only:
         print(_as_json(_findings(study, planned, attempts)) if as_json else "", end="")
         return 0
 
     smoke = planned[0].settings.smoke
-    folder = planned[0].settings.output / trials.FOLDER / (study.name + "-smoke" * smoke)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}. Set output=.") from None
-    status = _make(lacking, attempts, sbatch, folder) if lacking else 0
+    name = study.name + "-smoke" * smoke
+    store.output_folder(folder := planned[0].settings.output / trials.FOLDER / name)
+    status = _make(lacking, attempts, launcher, folder) if lacking else 0
     with interrupts.deferred():
         findings = _findings(study, planned, attempts)
         write_text(folder / "study.json", _as_json(findings))
@@ -55,22 +52,10 @@ def conduct(
     return status
 
 
-def _sbatch_options(overrides: Sequence[str], on_slurm: bool) -> dict[str, Any] | None:
-    if hydras := [o for o in overrides if o.lstrip("+").startswith(("hydra/", "hydra."))]:
-        raise UserError(f"In place of '{hydras[0]}', use --slurm and slurm.KEY=VALUE.")
-    if (own := [o for o in overrides if o.startswith(slurm.PREFIX)]) and not on_slurm:
-        raise UserError(f"'{own[0]}' needs --slurm.")
-    return slurm.options(own) if on_slurm else None
-
-
 def _announce(
-    study: Study, planned: Sequence[Point], lacking: Sequence[Trial], sbatch: dict[str, Any] | None
+    study: Study, planned: Sequence[Point], lacking: Sequence[Trial], launcher: launchers.Launcher
 ) -> None:
-    where = "here, one after the other"
-    if sbatch is not None:
-        most = max(slurm.gpus_for(point.settings) for point in planned)
-        where = f"as Slurm jobs, with {f'up to {most} GPUs' if most else 'no GPU (gpus=1 asks)'}"
-        where += ", each on a whole node" if sbatch.get("exclusive") else ""
+    where = launcher.describe([point.settings for point in planned])
     common = [o for o in planned[0].overrides if all(o in point.overrides for point in planned)]
     keys, width = {trial.key for trial in lacking}, max(len(point.label) for point in planned)
     console.say(f"{study.name}: {study.title}", "bold")
@@ -89,21 +74,17 @@ def _announce(
 def _make(
     lacking: Sequence[Trial],
     attempts: dict[str, Attempt],
-    sbatch: dict[str, Any] | None,
+    launcher: launchers.Launcher,
     folder: Path,
 ) -> int:
     """Add each run to `attempts` as it ends, and give the exit status."""
     for trial in lacking:  # offline, this fails once and not for each run
         if not trial.point.settings.smoke:
             datasets.obtain(trial.point.task)
-    if sbatch is None:
-        made = trials.one_by_one(lacking)
-    else:
-        made = slurm.run(lacking, sbatch, folder / "slurm")
     try:
-        with closing(made):
-            for trial, attempt in made:
-                attempts[trial.key] = attempt
+        with closing(launcher.launch(list(map(trials.job, lacking)), folder)) as made:
+            for job, attempt in made:
+                attempts[job.marker.name] = attempt
     except KeyboardInterrupt:
         return 130
     return max(attempt.exit_status for attempt in attempts.values())

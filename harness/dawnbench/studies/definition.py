@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from dawnbench import config, entries, paths
-from dawnbench.errors import UserError, explain, unknown
-from dawnbench.results import Fraction
+from dawnbench.config import entries, groups
+from dawnbench.config.yaml_files import read_yaml
+from dawnbench.results.schema import Fraction
 from dawnbench.studies import sweeps
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError, explain, unknown
 
 MAX_THRESHOLDS = 20
 
@@ -113,17 +115,17 @@ def _split(words: list[str], entry: str, common: list[str], path: Path) -> tuple
 
 
 def _locate(name_or_file: str) -> Path:
-    if name_or_file in config.options("study"):
+    if name_or_file in groups.names("study"):
         return paths.CONF / "study" / f"{name_or_file}.yaml"
     if (path := Path(name_or_file).expanduser()).is_file():
         return path
     if path.suffix or path.name != name_or_file:
         raise UserError(f"There is no file {name_or_file}.")
-    raise unknown("study", name_or_file, config.options("study"))
+    raise unknown("study", name_or_file, groups.names("study"))
 
 
 def _read(path: Path) -> _File:
-    if not (tree := config.read_yaml(path, verbatim=True)):
+    if not (tree := read_yaml(path, verbatim=True)):
         raise UserError(f"{path} must hold lines of `key: value`, such as `entry: digits-mlp`.")
     try:
         return _File.model_validate(tree)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench import figures, results
-from dawnbench.results import Result
+from dawnbench.results import figures, schema, store
+from dawnbench.results.metrics import Target
+from dawnbench.results.schema import Result
+from dawnbench.run.launchers.base import FINISHED, Attempt
 from dawnbench.studies import record
-from dawnbench.studies.trials import FINISHED, Attempt
 
 SECONDS, LATENCY = "seconds_to_target", "latency_ms"
 
@@ -22,7 +23,7 @@ def of(attempt: Attempt | None, thresholds: Sequence[float]) -> record.Run:
         return record.Run(status="unfinished")
     if (folder := attempt.folder) is None:
         return record.Run(status="failed", error=attempt.error)
-    result = results.read(Result, folder / "result.json")
+    result = store.read(Result, folder / "result.json")
     cut_short = "failed" if attempt.error else "unfinished"
     return record.Run(
         status=cut_short if result.status == "interrupted" else result.status,
@@ -46,8 +47,8 @@ def _figures(
     if not (training := result.training):
         return known
 
-    def first_at(quality: float) -> results.Point | None:
-        index = figures.first_at_target(training.curve, quality)
+    def first_at(quality: float) -> schema.CurvePoint | None:
+        index = figures.first_at_target(training.curve, Target(result.task.goal.metric, quality))
         return None if index is None else training.curve[index]
 
     for threshold in thresholds:
@@ -55,7 +56,7 @@ def _figures(
     met = first_at(result.task.target)
     known[SECONDS] = training.seconds_to_target
     known["epochs_to_target"] = met.epoch if met else None
-    known["best_quality"] = max(point.quality or 0 for point in training.curve)
+    known["best_quality"] = figures.best_quality(result) or 0
     if samples:
         seconds, count = samples[-1]
         known["samples_per_second"] = count / seconds

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
-from dawnbench.reports import axes, charts, pages, wording
-from dawnbench.reports.charts import Chart, Plane
+from dawnbench.leaderboard import charts, pages
+from dawnbench.leaderboard.charts import Chart, Plane
+from dawnbench.render import axes, wording
 from dawnbench.studies import analysis, tables
 from dawnbench.studies.record import Point, Spread, Study
 
@@ -33,7 +34,7 @@ def render(study: Study) -> str:
     panels = [tables.TIME, tables.RATE, tables.EPOCHS, tables.SAMPLES, tables.COST, tables.ENERGY]
     shown = tables.known(study, panels) or tables.known(study, [tables.LATENCY])
     curves = (_curves(chosen[: charts.MOST_CURVES], along) for along in ("seconds", "epoch"))
-    static = files("dawnbench.reports") / "static"
+    static = files("dawnbench.leaderboard") / "static"
     return (
         pages.environment()
         .get_template("study.html")

@@ -8,14 +8,18 @@ from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
-from dawnbench import config, console, entries, plan, tasks
-from dawnbench.config import Settings
-from dawnbench.entries import Entry
-from dawnbench.errors import UserError
-from dawnbench.files import digest
-from dawnbench.machine import instances
+from dawnbench import tasks
+from dawnbench.config import entries
+from dawnbench.config.composition import harness_settings
+from dawnbench.config.entries import Entry
+from dawnbench.config.overrides import Overrides, by_device, key_of, route
+from dawnbench.config.settings import Settings
+from dawnbench.run import planning
 from dawnbench.studies import sweeps
 from dawnbench.studies.definition import Study
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import digest
 
 # These decide how many runs there are and where they go, not what one of them measures.
 _NOT_CONTENT = {"runs", "seed", "output", "smoke_first"}
@@ -92,7 +96,7 @@ def of(study: Study, overrides: Sequence[str]) -> list[Point]:
             entry = find(study.points[name][0])
             for chosen in product(*grid):
                 swept = [word for word, all_ in zip(chosen, grid, strict=True) if len(all_) > 1]
-                tuned = [word for word in swept if sweeps.key_of(word) in study.tune]
+                tuned = [word for word in swept if key_of(word) in study.tune]
                 others = [word for word in swept if word not in tuned]
                 if others and study.parts:
                     raise UserError(f"With `combine`, only what `tune` names is swept: {others[0]}")
@@ -113,19 +117,14 @@ def _short(override: str) -> str:
 
 def _compose(name: str, tuned: str, entry: Entry, arguments: list[str]) -> Point:
     try:
-        overrides = config.route(arguments, entry)
-        settings = config.settings(overrides)
-        values = config.entry_config(entry, overrides, settings.smoke)
-        task, _ = plan.needs(entry, values)
-        instances.price(overrides.instance, settings)
+        config = planning.compose(entry, overrides := route(arguments, entry))
     except UserError as error:
         raise UserError(f"In the point '{label(name, tuned)}': {error}") from None
     given = sweeps.last_of_each(arguments)  # a device's defaults hold for the other keys
-    left = [
-        [o for o in d if sweeps.key_of(o) not in given] for d in config.by_device(entry).values()
-    ]
-    facts = [values, left, _changed(settings), overrides.instance, task.rules.target]
-    source = entry.name, entry.source_hash, entries.hash_files(entry.pins)
+    left = [[o for o in d if key_of(o) not in given] for d in by_device(entry).values()]
+    settings, task = config.settings, config.task
+    facts = [config.config, left, _changed(settings), overrides.instance, task.rules.target]
+    source = entry.name, config.entry.source_hash, entries.hash_files(entry.pins)
     content = digest(*source, json.dumps(facts, sort_keys=True, default=str))
     return Point(name, tuned, entry, arguments, settings, task, content)
 
@@ -133,11 +132,9 @@ def _compose(name: str, tuned: str, entry: Entry, arguments: list[str]) -> Point
 def _changed(settings: Settings) -> dict[str, Any]:
     """Without the defaults, so that a setting that a later version adds repeats no run."""
     own, usual = (s.model_dump(mode="json") for s in (settings, _usual_settings()))
-    if own["limits"]["disk_gib"] == usual["limits"]["disk_gib"]:  # studies before 0.2 lack it
-        del own["limits"]["disk_gib"], usual["limits"]["disk_gib"]
     return {key: own[key] for key in own.keys() - _NOT_CONTENT if own[key] != usual[key]}
 
 
 @cache
 def _usual_settings() -> Settings:
-    return config.settings(config.Overrides())
+    return harness_settings(Overrides())

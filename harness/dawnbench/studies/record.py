@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from dawnbench import results
-from dawnbench.results import Record
+from dawnbench.results import schema
+from dawnbench.results.schema import Record
 
 
 class Run(Record):
@@ -19,7 +19,7 @@ class Run(Record):
     """What it shared with other runs or processes."""
     figures: dict[str, float | None] = Field(default_factory=dict)
     """Null is a miss. A figure that is unknown is left out."""
-    curve: list[results.Point] = Field(default_factory=list)
+    curve: list[schema.CurvePoint] = Field(default_factory=list)
 
 
 class Spread(Record):

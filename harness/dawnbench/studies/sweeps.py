@@ -6,17 +6,14 @@ from itertools import islice
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from dawnbench.errors import UserError
+from dawnbench.config.overrides import key_of
+from dawnbench.system.errors import UserError
 
 MAX_RUNS = 1000  # also the longest job array that Slurm takes by default
 
 
 def too_many() -> UserError:
     return UserError(f"A study or sweep may have {MAX_RUNS:,} runs, seeds included. Split it.")
-
-
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
 
 
 def last_of_each(overrides: Iterable[str]) -> dict[str, str]:

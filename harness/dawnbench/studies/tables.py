@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dawnbench.exchange import to_csv
-from dawnbench.reports import wording
+from dawnbench.render import wording
 from dawnbench.studies import measures, points
 from dawnbench.studies.record import Point, Spread, Study
 

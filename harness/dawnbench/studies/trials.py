@@ -1,33 +1,16 @@
-"""Making one run of a study, and finding it again once it is finished."""
+"""The job for one run of a study, and finding that run again once it is finished."""
 
-from collections.abc import Generator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from dawnbench import benchmark, console, plan, results
-from dawnbench.data import datasets
-from dawnbench.entries import Entry
-from dawnbench.errors import EntryError, UserError
-from dawnbench.files import write_text
-from dawnbench.referee.run import without_paths
-from dawnbench.results import Result
+from dawnbench.results import store
+from dawnbench.results.schema import Result
+from dawnbench.run.launchers.base import FINISHED, Attempt, Job
 from dawnbench.studies.points import Trial
+from dawnbench.system.errors import UserError
+from dawnbench.tasks import datasets
 
 FOLDER = "studies"
-FINISHED = ("reached", "missed")
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """A run's folder, or else why there is none."""
-
-    folder: Path | None = None
-    error: str | None = None
-    exit_status: int = 0
-
-
-Attempts = Generator[tuple[Trial, Attempt], None, None]
 
 
 def marker(trial: Trial) -> Path:
@@ -40,7 +23,7 @@ def finished(trial: Trial) -> Attempt | None:
     point = trial.point
     with suppress(OSError, UserError, ValueError):
         folder = point.settings.output / marker(trial).read_text(encoding="utf-8").strip()
-        result = results.read(Result, folder / "result.json")
+        result = store.read(Result, folder / "result.json")
         if point.settings.smoke:
             same_data = True
         elif data := datasets.prepared(point.task):
@@ -52,25 +35,7 @@ def finished(trial: Trial) -> Attempt | None:
     return None
 
 
-def attempt(entry: Entry, overrides: list[str], mark: Path) -> Attempt:
-    """Run as `dawnbench run` does. A fault ends this run, not the study."""
-    try:
-        outcome = benchmark.execute(plan.make(entry, ["audit=false", *overrides]))
-    except (UserError, EntryError, OSError) as error:
-        console.say(f"error: {error}", "red")
-        return Attempt(None, without_paths(str(error)), 1 if isinstance(error, EntryError) else 2)
-    folder, status = outcome.path.parent, outcome.results[0].status
-    if status not in FINISHED:
-        return Attempt(folder, exit_status=outcome.exit_status)
-    mark.parent.mkdir(parents=True, exist_ok=True)
-    write_text(mark, f"{folder.parent.name}/{folder.name}\n")
-    return Attempt(folder)
-
-
-def one_by_one(trials: Sequence[Trial]) -> Attempts:
-    for number, trial in enumerate(trials, 1):
-        console.say(f"\nRun {number} of {len(trials)}: {trial.label}", "bold cyan")
-        made = attempt(trial.point.entry, trial.overrides, marker(trial))
-        yield trial, made
-        if made.exit_status == 130:
-            raise KeyboardInterrupt
+def job(trial: Trial) -> Job:
+    """A study's runs are not audited, unless its user asks for that."""
+    point, overrides = trial.point, ["audit=false", *trial.overrides]
+    return Job(trial.label, point.entry, overrides, point.settings, marker(trial))

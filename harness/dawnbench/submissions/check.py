@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dawnbench import adapters, benchmark, config, entries, plan, provisions
-from dawnbench.data import trained
-from dawnbench.entries import Entry
-from dawnbench.errors import EntryError, UserError
-from dawnbench.results import ANSWERS
+from dawnbench.config import entries
+from dawnbench.config.entries import Entry
+from dawnbench.config.overrides import by_device, route
+from dawnbench.results.schema import ANSWERS
+from dawnbench.run import execution, planning
+from dawnbench.runtimes.base import RequirementsError
 from dawnbench.submissions import pinning, stored, submit, verify
+from dawnbench.system.errors import EntryError, UserError
+from dawnbench.tasks import trained
 
 REQUIRED = {
     "entry.py": "Add it, with the functions `train` and `load`.",
@@ -104,11 +107,11 @@ def _dockerfile(entry: Entry) -> Iterator[Problem]:
 
 def _config(entry: Entry) -> Iterator[Problem]:
     try:
-        for usual in dict.fromkeys(map(tuple, config.by_device(entry).values())):
+        for usual in dict.fromkeys(map(tuple, by_device(entry).values())):
             for smoke in (False, True) if "config.yaml" in entry.files else ():
-                values = config.entry_config(entry, config.route([], entry, usual), smoke)
-                for asset in plan.needs(entry, values)[1].values():
-                    if isinstance(asset, trained.Weights):
+                overrides = route([f"smoke={smoke}"], entry, usual)
+                for asset in planning.compose(entry, overrides).assets.values():
+                    if isinstance(asset, trained.CheckpointAsset):
                         asset.trainer(entry)
     except UserError as error:
         yield Problem("config.yaml", str(error), "docs/entries.md describes the config.")
@@ -128,17 +131,17 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
     try:
         with TemporaryDirectory() as output:
             arguments = [*overrides, "smoke=true", "runs=1", f"output={output}"]
-            smoke = plan.make(entry, arguments, may_fall_back=False)
-            outcome = benchmark.execute(smoke, kept=False)
+            smoke = planning.make(entry, arguments, may_fall_back=False)
+            outcome = execution.execute(smoke, kept=False)
     except UserError as error:
         report.machine_error = str(error)
         return
-    except provisions.NoCheckpoint as error:
+    except execution.NoCheckpoint as error:
         remedy = "Mend the entry that `assets` names, so that its own smoke run passes."
         report.problems.append(Problem("config.yaml", str(error), remedy))
         return
     except EntryError as error:
-        file = "requirements.txt" if str(error).startswith("Installing") else "Dockerfile"
+        file = "requirements.txt" if isinstance(error, RequirementsError) else "Dockerfile"
         report.problems.append(Problem(file, str(error), "Mend it so that the image builds."))
         return
     (result,) = outcome.results
@@ -146,10 +149,9 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
         raise KeyboardInterrupt
     if result.status == "failed":
         report.problems.append(Problem("entry.py", f"the smoke run failed: {result.error}", again))
-    loader = adapters.chosen(entry, result.entry.config)
     if not result.entry.base_image:
         report.unchecked.append("indirect requirements, which needs Docker and one of our bases")
-    elif missing := pinning.unlisted(entry, loader.name if loader else "", result.entry.packages):
+    elif missing := pinning.unlisted(smoke.entry, result.entry.packages):
         problem = "packages were installed that it does not pin"
         report.problems.append(Problem("requirements.txt", problem, f"Add: {' '.join(missing)}"))
 

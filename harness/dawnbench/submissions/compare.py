@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from statistics import geometric_mean, variance
 from typing import Any, Literal
 
-from dawnbench import figures, notes, ranking
-from dawnbench.errors import UserError
-from dawnbench.results import Figures, Result
+from dawnbench.results import figures, notes, ranking
+from dawnbench.results.schema import Figures, Result
 from dawnbench.submissions.stored import Stored
+from dawnbench.system.errors import UserError
 
 # Student's t for a two-sided 95% interval, by degrees of freedom; between rows, the wider holds.
 T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 8: 2.306, 12: 2.179, 30: 2.042}

@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 from string import Template
 
-from dawnbench import entries, paths, tasks
-from dawnbench.errors import UserError, unknown
-from dawnbench.files import new_folder
+from dawnbench import tasks
+from dawnbench.config import entries
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError, unknown
+from dawnbench.system.files import new_folder
 from dawnbench.tasks.imagenet.task import PhotoTask
 from dawnbench.tasks.images import ImageTask
 from dawnbench.tasks.squad import Squad

@@ -7,7 +7,7 @@ from string import Template
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from dawnbench.entries import FRAMEWORKS, LOADERS, Entry
+from dawnbench.config.entries import FRAMEWORKS, Entry
 
 COME_WITH_PYTHON = {"python", "pip", "setuptools", "wheel"}
 
@@ -44,10 +44,10 @@ def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
             ours.add(named[2])
 
 
-def unlisted(entry: Entry, loader: str, installed: dict[str, str]) -> list[str]:
+def unlisted(entry: Entry, installed: dict[str, str]) -> list[str]:
     """Pins for the installed packages that came in only as somebody's dependency."""
     texts = [entry.text("requirements.txt"), *(pins.decode() for pins in entry.pins.values())]
-    texts.append(entry.text(f"{LOADERS}/pins/{loader}.txt"))
+    texts.append(entry.layer.pins if entry.layer else "")
     named = [name for text in texts for name in re.findall(r"^\s*([\w.-]+)", text, re.MULTILINE)]
     named += re.findall(r"([\w.-]+)(?:\[[^]]*\])?==", entry.text("Dockerfile"))
     known = COME_WITH_PYTHON | set(map(canonicalize_name, named))

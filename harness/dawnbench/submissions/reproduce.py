@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dawnbench import benchmark, console, plan, tasks
-from dawnbench.errors import UserError
+from dawnbench import tasks
+from dawnbench.run import execution, planning
 from dawnbench.submissions import compare, stored, verify
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
 
 
-def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison, benchmark.Outcome]:
+def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison, execution.Outcome]:
     """A single run is repeated with its seed; a set, with as many new seeds."""
     named = stored.read(path)
     run, result = named.runs[0], named.runs[0].result
@@ -33,7 +35,7 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
         console.say(f"The original raised limits.{limit}{value}; you may have to as well.")
     whole = named.with_its_set()
     original = named if compare.without_figures(whole) else whole
-    outcome = benchmark.execute(
-        plan.make(run.entry(), [*recorded, *overrides], may_fall_back=False, repeats=result)
+    outcome = execution.execute(
+        planning.make(run.entry(), [*recorded, *overrides], may_fall_back=False, repeats=result)
     )
     return compare.compare(original, stored.read(outcome.path)), outcome

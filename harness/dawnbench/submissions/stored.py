@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dawnbench import entries, results
-from dawnbench.errors import UserError
-from dawnbench.results import Result, RunSet
+from dawnbench.config import entries
+from dawnbench.results import store
+from dawnbench.results.schema import Result, RunSet
+from dawnbench.system.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,12 @@ def read(path: Path) -> Stored:
             raise UserError(f"{path} holds no result.json or set.json. Name one run or one set.")
         path = held[0]
     if path.name != "set.json":
-        return Stored([StoredRun(path.absolute().parent, results.read(Result, path))])
-    run_set = results.read(RunSet, path)
-    folders = results.member_folders(path, run_set)
+        return Stored([StoredRun(path.absolute().parent, store.read(Result, path))])
+    run_set = store.read(RunSet, path)
+    folders = store.member_folders(path, run_set)
     if run_set.status == "interrupted":
         folders = [folder for folder in folders if folder.exists()]
     if not folders:
         raise UserError(f"{path} has no runs.")
-    runs = [StoredRun(folder, results.read(Result, folder / "result.json")) for folder in folders]
+    runs = [StoredRun(folder, store.read(Result, folder / "result.json")) for folder in folders]
     return Stored(runs, run_set)

@@ -3,12 +3,15 @@
 import gzip
 from pathlib import Path
 
-from dawnbench import console, entries, paths, ranking, results, tasks
-from dawnbench.errors import UserError
-from dawnbench.files import new_folder
-from dawnbench.results import ANSWERS
+from dawnbench import tasks
+from dawnbench.config import entries
+from dawnbench.results import ranking, store
+from dawnbench.results.schema import ANSWERS
 from dawnbench.submissions import stored, verify
 from dawnbench.submissions.stored import StoredRun
+from dawnbench.system import console, paths
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import new_folder
 
 
 def submit(path: Path, entry_name: str | None) -> list[Path]:
@@ -40,7 +43,7 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
     if found.run_set:
         folders.append(home / found.run_set.set_id)
         folders[-1].mkdir(exist_ok=True)
-        results.write(found.run_set, folders[-1] / "set.json")
+        store.write(found.run_set, folders[-1] / "set.json")
     if entry.source_hash != first.entry.source_hash:
         console.say(f"{entry.name} has changed since; the result keeps the source that ran.")
     if reasons := dict.fromkeys(r for run in found.runs for r in ranking.reasons(run.result)):
@@ -73,7 +76,7 @@ def _copy(run: StoredRun, target: Path) -> Path:
         return target
     entry = run.entry()
     with new_folder(target) as draft:
-        results.write(run.result, draft / "result.json")
+        store.write(run.result, draft / "result.json")
         entries.write_tree(entry.files, draft / "source")
         entries.write_tree(entry.pins, draft / "pins")
         for name in ANSWERS:

@@ -11,25 +11,29 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from dawnbench import adapters, config, figures, paths, plan, ranking, results, tasks
-from dawnbench.data import assets, datasets
-from dawnbench.data.datasets import Dataset
-from dawnbench.entries import hash_files
-from dawnbench.errors import UserError, explain
-from dawnbench.files import read_json
+from dawnbench import tasks
+from dawnbench.config.composition import entry_config
+from dawnbench.config.entries import LOADERS, hash_files
 from dawnbench.machine import instances
-from dawnbench.referee.audit import evidence, judging, twins
-from dawnbench.results import (
+from dawnbench.referee import rules
+from dawnbench.referee.audit import evidence, twins
+from dawnbench.results import figures, judging, ranking, schema, store
+from dawnbench.results.schema import (
     EVIDENCE,
-    OTHER_TARGET,
     PREDICTIONS,
     ROUND_TRIPS,
     Evidence,
     Result,
     RoundTrips,
 )
+from dawnbench.run import planning
 from dawnbench.submissions import stored
 from dawnbench.submissions.stored import StoredRun
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError, explain
+from dawnbench.system.files import read_json
+from dawnbench.tasks import assets, datasets
+from dawnbench.tasks.datasets import Dataset
 
 FAILS_THE_AUDIT = "it fails the audit"
 Faults = Iterator[str]
@@ -56,8 +60,8 @@ class Unchecked(Exception):
 def verify(folder: Path) -> list[Verdict]:
     """A verdict for each result and set under a folder."""
     _dataset.cache_clear()
-    verdicts = [verify_run(path) for path in results.search(folder)]
-    return verdicts + [verify_set(path) for path in results.search(folder, "set.json")]
+    verdicts = [verify_run(path) for path in store.search(folder)]
+    return verdicts + [verify_set(path) for path in store.search(folder, "set.json")]
 
 
 def verify_run(path: Path) -> Verdict:
@@ -126,7 +130,7 @@ def _standing(run: StoredRun) -> Faults:
     if result.rules > 1:
         yield from _differs("standing", result.standing, ranking.standing(result), "it is")
     if inference := result.inference:
-        meets = inference.quality >= result.task.target
+        meets = result.task.goal.is_met(inference.quality)
         yield from _differs("inference.meets_target", inference.meets_target, meets, "it is")
 
 
@@ -139,7 +143,7 @@ def _status(run: StoredRun) -> Faults:
             met = figures.counting(result) is not None
             yield from _differs("status", result.status, _word(met), "the curve gives")
         else:
-            met = result.inference.quality >= result.task.target
+            met = result.task.goal.is_met(result.inference.quality)
             yield from _differs("status", result.status, _word(met), "its quality gives")
 
 
@@ -154,8 +158,8 @@ def source(run: StoredRun) -> Faults:
     yield from _differs("entry.source_hash", recorded.source_hash, entry.source_hash, gives)
     yield from _differs("entry.pins_hash", recorded.pins_hash, hash_files(entry.pins), gives)
     yield from _differs("entry.framework", recorded.framework, entry.framework, gives)
-    overrides = plan.repeating(run.result, entry)
-    values = config.entry_config(entry, overrides, run.result.conditions.smoke)
+    overrides = planning.repeating(run.result, entry)
+    values = entry_config(entry, overrides, run.result.conditions.smoke)
     values = json.loads(paths.without_home(json.dumps(values, ensure_ascii=False)))
     for key in sorted(values.keys() | recorded.config.keys()):
         yield from _differs(f"entry.config.{key}", recorded.config.get(key), values.get(key), gives)
@@ -164,8 +168,12 @@ def source(run: StoredRun) -> Faults:
     if run.result.inference and entry.prepares != bool(run.result.preparation):
         yield "preparation: the result and the snapshot disagree on whether the entry prepares"
     if run.result.inference and run.result.training and not run.result.conditions.rescored_from:
-        loader, made = adapters.chosen(entry, values), run.result.repackaging
-        yield from _differs("repackaging", made and made.format, loader and loader.format, gives)
+        loader = values.get("loader") if f"{LOADERS}/job.py" in entry.files else None
+        made, due = (
+            run.result.repackaging,
+            loader.get("format") if isinstance(loader, dict) else None,
+        )
+        yield from _differs("repackaging", made and made.format, due, gives)
     declared = assets.declared(values, _task(run.result.task.name)).values()
     wanted = [(asset.name, asset.revision) for asset in map(assets.expected, declared)]
     used = [(asset.name, asset.revision) for asset in recorded.assets]
@@ -174,15 +182,15 @@ def source(run: StoredRun) -> Faults:
 
 def _ranking(run: StoredRun) -> Faults:
     result, task = run.result, _task(run.result.task.name)
-    yield from _differs("task.metric", result.task.metric, task.rules.metric, "the task's is")
+    yield from _differs("task.metric", result.task.goal.metric, task.metric, "the task's is")
     isolated = result.system.runtime == "docker"
     yield from _differs(
         "conditions.isolated", result.conditions.isolated, isolated, "system.runtime makes it"
     )
-    if not any(reason.startswith(OTHER_TARGET) for reason in result.unranked_because):
+    if not result.task.own_target:
         yield from _differs("task.target", result.task.target, task.rules.target, "the task's is")
     if result.ranked:
-        for reason in ranking.unranked_because(result, task, trains=bool(result.training)):
+        for reason in rules.unranked_because(result, task, trains=bool(result.training)):
             yield f"ranked is True, but {reason}"
 
 
@@ -208,7 +216,7 @@ def _instance(run: StoredRun) -> Faults:
     if price and listed and (price.source, price.as_of) == (listed.source, listed.as_of):
         name = "system.price.usd_per_hour"
         yield from _differs(name, price.usd_per_hour, listed.usd_per_hour, "its source gives")
-    if price and (reason := ranking.cost_unranked_because(run.result)):
+    if price and (reason := instances.cost_unranked_because(run.result.system)):
         raise Unchecked(f"the costs, which do not rank, as {reason}")
 
 
@@ -223,7 +231,7 @@ def _price(run: StoredRun) -> Faults:
 
 
 def _limits(run: StoredRun) -> Faults:
-    missing = ranking.MOST_SECONDS.keys() - run.result.conditions.limits.keys()
+    missing = rules.MOST_SECONDS.keys() - run.result.conditions.limits.keys()
     if run.result.rules > 1 and missing:
         yield f"conditions.limits lacks {', '.join(sorted(missing))}"
 
@@ -231,15 +239,15 @@ def _limits(run: StoredRun) -> Faults:
 def _findings(run: StoredRun) -> Faults:
     """The recorded measurements, judged again."""
     result = run.result
-    if result.rules not in range(1, results.RULES + 1):
-        yield f"rules is {result.rules}, but this dawnbench knows versions 1 to {results.RULES}"
+    if result.rules not in range(1, schema.RULES + 1):
+        yield f"rules is {result.rules}, but this dawnbench knows versions 1 to {schema.RULES}"
     if result.rules == 1:
         if result.audit:
             yield "rules is 1, but the result has an audit"
         raise Unchecked(f"what the entry brought or left for later, as {ranking.BEFORE_THE_AUDIT}")
     if not (audit := result.audit):
         return
-    for finding in judging.findings(audit):
+    for finding in judging.findings(result):
         yield f"{FAILS_THE_AUDIT}: {finding}"
     task = _task(result.task.name)
     if audit.control:
@@ -250,7 +258,7 @@ def _findings(run: StoredRun) -> Faults:
     if audit.altered:
         margin = task.rules.audit.margin
         yield from _differs("audit.altered.margin", audit.altered.margin, margin, "the task's is")
-    if lacking := set(audit.left_out) - set(ranking.left_out(task)):
+    if lacking := set(audit.left_out) - set(rules.left_out(task)):
         yield f"audit.left_out has the {' and '.join(sorted(lacking))}, but the task has a hook"
 
 

@@ -7,8 +7,9 @@ from pkgutil import resolve_name
 
 from pydantic import ValidationError
 
-from dawnbench import config, paths
-from dawnbench.errors import UserError, explain, unknown
+from dawnbench.config.yaml_files import read_yaml
+from dawnbench.system import paths
+from dawnbench.system.errors import UserError, explain, unknown
 from dawnbench.tasks.base import Rules, Task, Validation
 
 __all__ = ["Task", "Validation", "find", "names"]
@@ -29,7 +30,7 @@ def find(name: str) -> Task:
     if path.parent != BUILT_IN and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
-        rules = Rules.model_validate(config.read_yaml(path))
+        rules = Rules.model_validate(read_yaml(path))
     except ValidationError as error:
         raise UserError(f"{path} is not a task: {explain(error, Rules)}.") from None
     try:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ImportString, model_validator
 
 from dawnbench.data.downloads import Download
-from dawnbench.errors import UserError
+from dawnbench.results.metrics import FRACTION, Direction, Metric
+from dawnbench.system.errors import UserError
 
 
 class CheckpointCaps(BaseModel, extra="forbid", frozen=True):
@@ -28,8 +30,8 @@ class AuditHooks(BaseModel, extra="forbid", frozen=True):
     """The quality that `alter` may cost an honest model on average."""
     thin: ImportString[Callable[..., int]] | None = None
     """As the functions of `thinning`."""
-    ceiling: Annotated[float, Field(gt=0, lt=1)] | None = None
-    """The most that a control run may score."""
+    ceiling: Annotated[float, Field(gt=0, le=1e12)] | None = None
+    """The best that a control run may score."""
 
     @model_validator(mode="after")
     def _control_is_whole(self) -> "AuditHooks":
@@ -43,7 +45,9 @@ class Rules(BaseModel, extra="forbid", frozen=True):
 
     implementation: str
     metric: str
-    target: Annotated[float, Field(ge=0, le=1)]
+    direction: Direction = "higher"
+    unit: str = FRACTION
+    target: float
     time_limit: Annotated[float, Field(gt=0)]
     batch_size: Annotated[int, Field(gt=0)]
     """How many items an entry is given at once while checkpoints are scored."""
@@ -56,6 +60,14 @@ class Rules(BaseModel, extra="forbid", frozen=True):
     """What an entry that trains may use."""
     checkpoints: CheckpointCaps = CheckpointCaps()
     audit: AuditHooks = AuditHooks()
+
+    @model_validator(mode="after")
+    def _values_fit_the_unit(self) -> "Rules":
+        metric = Metric(self.metric, self.direction, self.unit)
+        for key, value in (("target", self.target), ("audit.ceiling", self.audit.ceiling or 0)):
+            if not metric.allows(value):
+                raise ValueError(f"{key}: {value:g} is no fraction from 0 to 1; name its `unit`")
+        return self
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,16 @@ class Task(ABC):
     rules: Rules
     unpacked_as: ClassVar[str] = ""
     """What `find_unpacked` looks for, in words."""
+    reduce: ClassVar[Callable[[Any, NDArray[Any], Sequence[Any]], Sequence[Any]] | None] = None
+    """Define `reduce(self, array, truths)` if predictions are arrays, such as masks or logits.
+
+    The entry then sends each batch's array as bytes. `reduce` returns one small JSON value for each
+    item, and only those are checked, scored and stored. It raises ValueError as `check` does.
+    """
+
+    @property
+    def metric(self) -> Metric:
+        return Metric(self.rules.metric, self.rules.direction, self.rules.unit)
 
     @abstractmethod
     def prepare(self, files: Mapping[str, Path], out: Path) -> str:
@@ -114,7 +136,7 @@ class Task(ABC):
 
     @abstractmethod
     def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
-        """Fractions by name, the task's metric among them. None stands for a missing prediction."""
+        """Scores by name, the task's metric among them. None stands for a missing prediction."""
 
     def find_unpacked(self, root: Path) -> dict[str, Path]:
         """Sources for `prepare` under `root` that are known by their layout, not their names."""
@@ -131,10 +153,11 @@ class Task(ABC):
     def scores(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
         """What `score` gives, once it is known to fit in a result."""
         scores = {name: float(value) for name, value in self.score(predictions, truths).items()}
-        if self.rules.metric not in scores or not all(0 <= s <= 1 for s in scores.values()):
+        if self.rules.metric not in scores or not all(map(self.metric.allows, scores.values())):
+            kind = "fractions from 0 to 1" if self.rules.unit == FRACTION else "finite numbers"
             raise UserError(
-                f"The task {self.name} scored {scores}. Its `score` must give fractions from 0 "
-                f"to 1, with '{self.rules.metric}' among them."
+                f"The task {self.name} scored {scores}. Its `score` must give {kind}, "
+                f"with '{self.rules.metric}' among them."
             )
         return scores
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dawnbench.errors import UserError
-from dawnbench.files import impostor, walk
-from dawnbench.tasks.formats import archives, parquet, pickles
+from dawnbench.data import archives, parquet, pickles
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import impostor, walk
 from dawnbench.tasks.imagenet.folders import images, subfolders
 from dawnbench.tasks.images import ImageTask, Split
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from dawnbench.files import digest
+from dawnbench.system.files import digest
 from dawnbench.tasks.base import Task, Validation
 
 Split = tuple[NDArray[np.uint8], NDArray[Any]]  # images (N, H, W, C) and labels (N,)

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dawnbench.errors import UserError
-from dawnbench.files import digest, read_json, walk
+from dawnbench.data import parquet
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import digest, read_json, walk
 from dawnbench.tasks.base import Task, Validation
-from dawnbench.tasks.formats import parquet
 
 MAX_ANSWER_CHARACTERS = 10_000
 _PUNCTUATION = str.maketrans("", "", string.punctuation)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dawnbench.files import read_json
+from dawnbench.system.files import read_json
 from dawnbench.tasks.base import Task
 
 SHARE = 0.01

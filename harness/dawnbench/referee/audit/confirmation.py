@@ -10,16 +10,14 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from dawnbench import console
-from dawnbench.data import datasets
 from dawnbench.entry import wire
-from dawnbench.errors import EntryError
-from dawnbench.referee import run as runs
 from dawnbench.referee import scoring, serving, training
 from dawnbench.referee.audit import evidence
-from dawnbench.referee.run import Run
+from dawnbench.referee.run import Run, auxiliary
 from dawnbench.referee.serving import Server
-from dawnbench.results import Confirmation, WarmedOn
+from dawnbench.results.schema import Confirmation, WarmedOn
+from dawnbench.system import console
+from dawnbench.system.errors import EntryError
 
 FLOOR_TRIPS = 5
 # The floor is measured in the entry's process, which could slow it. No round trip counts for more.
@@ -47,7 +45,7 @@ def confirm(run: Run) -> None:
             audit.confirmations.append(made)
             run.store_predictions()
             run.save()
-            if made.quality >= run.plan.target:
+            if run.plan.target.is_met(made.quality):
                 return
 
 
@@ -73,9 +71,9 @@ def _blank(run: Run) -> Iterator[tuple[WarmedOn, Path | None]]:
     if task.rules.audit.thin:  # the real config need not suit so few items as are made up
         splits.append("repeated items")
     for split in splits:
-        with runs.aside("Warm-up", plan, run.environment, run.result, run.logs) as blank:
+        with auxiliary("Warm-up", plan, run.inputs, run.result, run.logs) as blank:
             if split == "made-up data":
-                blank.other_split = datasets.smoke(task).train
+                blank.other_split = run.inputs.made_up.train
             else:
                 blank.thin_the_split()
             _train_to_a_checkpoint(blank)
@@ -95,7 +93,7 @@ def _confirm(
     run: Run, index: int, warmed_on: WarmedOn, warm_up: Path | None
 ) -> tuple[Confirmation, float]:
     """Also the seconds by which the warm-up was slower than as much work was afterwards."""
-    task, validation = run.plan.task, run.dataset.validation
+    task, validation = run.plan.task, run.validation
     whole, rest = divmod(len(validation.ids), task.rules.batch_size)
     sizes = [rest] * bool(rest) + [task.rules.batch_size] * whole
     with serving.server(run, "confirmation") as server:
@@ -122,7 +120,7 @@ def _confirm(
 
 def _made_up(run: Run, server: Server, sizes: list[int]) -> Iterator[Any]:
     """Batches of these sizes, each drawn anew, since an entry's work may depend on the items."""
-    items = run.made_up
+    items = run.inputs.made_up.validation
     return (server.present(items.batch(random.choices(range(len(items.ids)), k=n))) for n in sizes)
 
 
@@ -130,7 +128,7 @@ def _floor(run: Run, server: Server, sizes: list[int]) -> float:
     """What the empty predictor takes over such batches, and over one message more for `load`."""
     distinct, each = list({1, *sizes}), {}
     for size, batch in zip(distinct, _made_up(run, server, distinct), strict=True):
-        most = FLOOR_MOST_NS + FLOOR_MOST_NS_A_BYTE * len(wire.encode_items(batch))
+        most = FLOOR_MOST_NS + FLOOR_MOST_NS_A_BYTE * len(wire.encode_batch(batch))
         each[size] = min(most, median(server.round_trip(batch)[1] for _ in range(FLOOR_TRIPS)))
     return sum(each[size] for size in (1, *sizes)) / 1e9
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dawnbench.referee.audit.judging import SLOWER
-from dawnbench.results import Altered, Paired, RoundTrips
+from dawnbench.results.judging import SLOWER
+from dawnbench.results.schema import Altered, Paired, RoundTrips
 from dawnbench.tasks import Task, Validation
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dawnbench.results import RoundTrips
+from dawnbench.results.schema import RoundTrips
 from dawnbench.tasks import Task, Validation
 
 SHARE, FEWEST = 0.2, 500

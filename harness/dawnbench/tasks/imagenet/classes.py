@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from dawnbench import console
-from dawnbench.errors import UserError
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
 
 
 def plain(name: str) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, Field, model_validator
 
-from dawnbench.errors import UserError
+from dawnbench.system.errors import UserError
 
 Pixels = Annotated[int, Field(ge=8, le=1024)]
 ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a JPEG and of a PNG

@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from dawnbench import console
-from dawnbench.errors import UserError
-from dawnbench.files import is_hidden, some, walk
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import is_hidden, some, walk
 from dawnbench.tasks.imagenet import classes, labels
 
 TRAIN_NAMES = ("train", "ILSVRC2012_img_train")

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from dawnbench import console
-from dawnbench.errors import UserError
-from dawnbench.files import digest, read_json, some, write_text
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import digest, read_json, some, write_text
 from dawnbench.tasks.base import Validation
 from dawnbench.tasks.imagenet import classes, decoding, folders, labels
 from dawnbench.tasks.images import ids_of

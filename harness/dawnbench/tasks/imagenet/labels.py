@@ -8,9 +8,9 @@ from pathlib import Path, PureWindowsPath
 
 from charset_normalizer import from_path
 
-from dawnbench import console
-from dawnbench.errors import UserError
-from dawnbench.tasks.formats import archives
+from dawnbench.data import archives
+from dawnbench.system import console
+from dawnbench.system.errors import UserError
 from dawnbench.tasks.imagenet.classes import plain
 
 DEVKIT = "ILSVRC2012_devkit_t12.tar.gz"

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 from pydantic import ValidationError
 
-from dawnbench import console
-from dawnbench.errors import UserError, explain
+from dawnbench.data import archives
+from dawnbench.system import console
+from dawnbench.system.errors import UserError, explain
 from dawnbench.tasks.base import Task, Validation
-from dawnbench.tasks.formats import archives
 from dawnbench.tasks.imagenet import decoding, folders, inventory
 from dawnbench.tasks.imagenet.inventory import TRAIN, VALIDATION
 from dawnbench.tasks.images import is_class

@@ -1,0 +1,1 @@
+"""The harness's settings, command-line overrides, and an entry's source and config."""

@@ -1,0 +1,29 @@
+"""GloVe's text files: on each line a word, then its numbers."""
+
+import re
+from codecs import BOM_UTF8
+from pathlib import Path
+from typing import IO
+
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import impostor
+
+NAME = re.compile(r"glove\..*\.(\d+)d\.txt")
+
+
+def copy(source: IO[bytes], target: Path, origin: Path) -> None:
+    """Write them as published: after a byte-order mark, an entry would not know the word `the`."""
+    width, words = int(NAME.findall(target.name)[0]), 0
+    with target.open("wb") as file:
+        for number, line in enumerate(source, 1):
+            if not (line := line.removeprefix(BOM_UTF8).rstrip()):
+                continue
+            if line.count(b" ") != width:
+                raise UserError(
+                    f"{origin} {impostor(origin) or 'is cut off or not GloVe in UTF-8'}: "
+                    f"line {number:,} is not a word and {width} numbers. Download it again."
+                )
+            file.write(line + b"\n")
+            words += 1
+    if not words:
+        raise UserError(f"{origin} is empty. Download it again.")

@@ -1,0 +1,29 @@
+"""The leaderboard, from result files alone: collect -> listings -> boards -> terminal or site."""
+
+import json
+from pathlib import Path
+
+from dawnbench.leaderboard import boards, collect, listings, pages, publish, terminal
+from dawnbench.system import console
+
+
+def leaderboard(folders: list[Path], site: Path | None, as_json: bool) -> int:
+    """Show the boards and return the exit status, which is 2 if a file had to be left out."""
+    found = collect.collect(folders or collect.usual_folders())
+    for problem in found.problems:
+        console.say(f"left out: {problem}", "red")
+    listed = listings.of(found)
+    made = boards.of(listed)
+    if site:
+        publish.publish(pages.render(listed, made), site)
+    if as_json:
+        print(json.dumps([boards.as_json(board) for board in made], indent=2))
+    else:
+        terminal.show(made)
+    if not made:
+        console.say(
+            "No result has a figure yet; smoke runs are left out. `dawnbench run` makes one."
+        )
+    if site:
+        console.say(f"The site is at {site / 'index.html'}")
+    return 2 if found.problems else 0

@@ -1,0 +1,175 @@
+"""What a result's page lists, as labelled text. A fact that is unknown is left out."""
+
+import json
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from dawnbench.leaderboard.collect import Run
+from dawnbench.render import wording
+from dawnbench.results import notes
+from dawnbench.results.schema import (
+    Audit,
+    Inference,
+    Paired,
+    Preparation,
+    Repackaging,
+    Result,
+    Training,
+)
+
+T = TypeVar("T")
+_LONGEST_KEY = 200
+
+
+def reproduce_command(run: Run) -> str:
+    # make expands a variable's value after the shell has, so a dollar is escaped from it too.
+    return f"make reproduce RESULT={shlex.quote(run.path.replace('$', '$$'))}"
+
+
+def sections(result: Result, measured: bool) -> dict[str, dict[str, str]]:
+    """`measured=False` keeps to what all the runs of a set share."""
+    found = {
+        "Training": _training(result.training) if measured and result.training else {},
+        "Repackaging": _repackaging(result.repackaging) if result.repackaging else {},
+        "Preparation": _preparation(result.preparation) if measured and result.preparation else {},
+        "Inference": _inference(result.inference) if measured and result.inference else {},
+        "Audit": _audit(result.audit, measured) if result.audit else {},
+        "Limits": _limits(result),
+        "System": _system(result) | (_usage(result) if measured else {}),
+        "Entry": _entry(result) | ({"seed": result.entry.seed} if measured else {}),
+        "Config": _flat(result.entry.config),
+        "Packages": result.entry.packages,
+    }
+    known = {
+        title: {label: str(value) for label, value in facts.items() if value not in (None, "")}
+        for title, facts in found.items()
+    }
+    return {title: facts for title, facts in known.items() if facts}
+
+
+def _if_known(value: T | None, form: Callable[[T], str]) -> str | None:
+    return None if value is None else form(value)
+
+
+def _training(training: Training) -> dict[str, Any]:
+    scored = [point.quality for point in training.curve if point.quality is not None]
+    return {
+        "best quality": _if_known(max(scored, default=None), wording.number),
+        "checkpoints": len(training.curve),
+        "added for loading and answering": _if_known(training.added_seconds, wording.duration),
+        "set-up, off the clock": _if_known(training.setup_seconds, wording.duration),
+        "clock at the end": _if_known(training.wall_seconds, wording.duration),
+        "energy to target": _if_known(training.energy_joules, "{:,.0f} J".format),
+    }
+
+
+def _repackaging(made: Repackaging) -> dict[str, Any]:
+    return {
+        "format": made.format,
+        "time, off the clock": wording.duration(made.seconds),
+        "size": f"{made.size_bytes / 1e6:,.1f} MB",
+    }
+
+
+def _preparation(preparation: Preparation) -> dict[str, Any]:
+    return {
+        "time, off the clock": wording.duration(preparation.seconds),
+        "training items": preparation.training_items,
+        "output": f"{preparation.size_bytes / 1e6:,.1f} MB",
+    }
+
+
+def _inference(inference: Inference) -> dict[str, Any]:
+    below = "" if inference.meets_target else ", below the target, so the latency does not count"
+    latency = inference.latency_ms.model_dump() if inference.latency_ms else {}
+    times = {name: latency.get(name) for name in ("mean", "p50", "p90", "p99")}
+    times["floor"] = inference.floor_ms
+    return {
+        "quality": wording.number(inference.quality) + below,
+        "items": inference.items,
+        **{name: _if_known(value, wording.milliseconds) for name, value in times.items()},
+    }
+
+
+def _audit(audit: Audit, measured: bool) -> dict[str, Any]:
+    def change(pairs: Paired) -> str:
+        return f"{wording.number(pairs.before)} to {wording.number(pairs.after)}"
+
+    found = {"control run": _if_known(audit.control, notes.control)}
+    if audit.control:
+        found["its clock at the end"] = _if_known(audit.control.wall_seconds, wording.duration)
+    if not measured:
+        return found
+    for made in audit.confirmations:
+        took = wording.duration(made.load_seconds + made.answer_seconds)
+        found[f"checkpoint {made.index + 1}, again"] = (
+            f"{wording.number(made.quality)} in {took}, warmed on {made.warmed_on}"
+        )
+    found["batches to single items"] = _if_known(audit.served, change)
+    if altered := audit.altered:
+        found[f"{altered.items:,} items to altered"] = (
+            f"{change(altered)}; {altered.slower:,} slower, {altered.faster:,} faster"
+        )
+    return found
+
+
+def _limits(result: Result) -> dict[str, Any]:
+    limits = {"time_limit": result.conditions.time_limit} | result.conditions.limits
+    return {name: _if_known(value, wording.number) for name, value in limits.items()}
+
+
+def _system(result: Result) -> dict[str, Any]:
+    system, price = result.system, result.system.price
+    return {
+        "hardware": result.hardware,
+        "CPU": system.cpu,
+        "cores": system.cores,
+        "CPU quota": _if_known(system.cpu_quota, "{:g} cores".format),
+        "memory": _if_known(system.memory_bytes, wording.gibibytes),
+        "driver": system.driver,
+        "operating system": system.os,
+        "runtime": " ".join(filter(None, [system.runtime, system.runtime_version])),
+        "price": price and f"{wording.dollars(price.usd_per_hour)} an hour",
+        "price source": price and price.source,
+        "price date": price and price.as_of,
+    }
+
+
+def _usage(result: Result) -> dict[str, Any]:
+    usage = result.system.usage
+    return {
+        "peak memory": _if_known(usage.peak_memory_bytes, wording.gibibytes),
+        "peak GPU memory": _if_known(usage.peak_gpu_memory_bytes, wording.gibibytes),
+        "CPU use": _if_known(usage.cpu_percent, "{:.0f}% of one core".format),
+        "GPU use": _if_known(usage.gpu_percent, "{:.0f}%".format),
+        "other GPU processes": result.system.other_gpu_processes,
+    }
+
+
+def _entry(result: Result) -> dict[str, Any]:
+    entry, report = result.entry, result.self_reported
+    return {
+        "author": report and report.author,
+        "code": report and report.code_url,
+        "framework": entry.framework,
+        "overrides": shlex.join(entry.overrides),
+        "assets": ", ".join(map(str, entry.assets)),
+        "source hash": entry.source_hash,
+        "git commit": entry.git_commit,
+        "base image": entry.base_image,
+        "data fingerprint": result.task.data_fingerprint,
+        "harness": result.harness_version,
+        "rules": None if report else f"version {result.rules}",
+    }
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Each value under the dotted key that overrides it."""
+    flat: dict[str, str] = {}
+    for key, value in config.items():
+        if isinstance(value, dict) and value and len(prefix) < _LONGEST_KEY:
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = json.dumps(value, ensure_ascii=False)
+    return flat

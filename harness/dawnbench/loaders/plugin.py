@@ -1,0 +1,53 @@
+"""`loader=` in a run: install the loader, and give the entry its data in the loader's format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from dawnbench.loaders import adapters
+from dawnbench.loaders.adapters import Loader
+from dawnbench.loaders.repackaging import Installed
+from dawnbench.referee.plan import Plan, RunConfig
+from dawnbench.referee.run import Run, TrainingHook, TrainingOptions
+from dawnbench.run.plugins import Plugin
+from dawnbench.runtimes import Environment
+
+
+class Loading(Plugin):
+    def compose(self, config: RunConfig) -> RunConfig:
+        if not (chosen := adapters.chosen(entry := config.entry, config.config)):
+            return config
+        return replace(config, entry=replace(entry, layer=chosen.layer(entry.files)))
+
+    def announce(self, plan: Plan) -> dict[str, str]:
+        if not (loader := _converter(plan)):
+            return {}
+        return {"data": f"a second copy as {loader.description.format}, made once, off the clock"}
+
+    def resolve(self, plan: Plan) -> TrainingHook | None:
+        if not (loader := _converter(plan)) or not plan.entry.trains or plan.settings.checkpoint:
+            return None
+        return partial(_repackaged, loader, plan.runtime.build(loader.entry, plan.flavour))
+
+
+def _converter(plan: Plan) -> Loader | None:
+    """The run's loader, if it has a format of its own."""
+    chosen = adapters.chosen(plan.entry, plan.config)
+    return adapters.own(chosen.name) if chosen and chosen.format else None
+
+
+@contextmanager
+def _repackaged(
+    loader: Loader, environment: Environment, run: Run, options: TrainingOptions
+) -> Iterator[None]:
+    installed = Installed(loader, environment, run.plan.settings, run.log_path("repackaging.log"))
+    dataset = run.inputs.dataset
+    if run.other_split:  # it is used once, so it is not cached
+        installed.convert(run.other_split, folder := run.folder / "repackaged")
+    else:
+        # Copies with one fingerprint may order their files differently, and ids follow that order.
+        identity = f"{run.plan.task.name} {dataset.folder.name} {dataset.fingerprint}"
+        folder, run.result.repackaging = installed.repackaged(dataset.train, identity)
+    options.data["repackaged"] = folder
+    yield

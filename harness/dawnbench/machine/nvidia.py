@@ -1,0 +1,160 @@
+"""NVIDIA GPUs, through NVML: which there are, which to use, and which CUDA they can run."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pynvml
+
+from dawnbench.config.settings import Settings
+from dawnbench.system.errors import UserError
+
+PCI = Path("/sys/bus/pci/devices")
+NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
+HOW_TO_INSTALL = "on Ubuntu: `sudo ubuntu-drivers install`; under WSL: in Windows"
+NO_DRIVER = (
+    f"An NVIDIA card has no working driver. Install one ({HOW_TO_INSTALL}) if need be, and reboot."
+)
+IN_SLICES = "in MIG mode, and a run takes whole GPUs. `sudo nvidia-smi -mig 0` turns that off"
+OLDEST_DRIVER = {"cuda": 580, "cuda12": 525}
+OLDEST_CAPABILITY = {"cuda": (7, 5), "cuda12": (7, 0)}
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    uuid: str
+    name: str
+    memory_bytes: int | None
+    capability: tuple[int, int] | None
+    driver: str
+    in_slices: bool = False
+    """In MIG mode CUDA gets one slice, while the name, energy and price are the whole card's."""
+
+    def ask(self, query: Callable[[Any], Any]) -> Any:
+        """The answer to an NVML query, or None where this card does not support it."""
+        return _ask(query, self.index)
+
+
+def _ask(query: Callable[[Any], Any], index: int) -> Any:
+    try:
+        return query(pynvml.nvmlDeviceGetHandleByIndex(index))
+    except (pynvml.NVMLError, UnicodeDecodeError):  # driver 555 garbles the name under WSL
+        return None
+
+
+@cache
+def installed() -> list[Gpu]:
+    try:
+        pynvml.nvmlInit()
+        driver, on_the_bus = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError:
+        return []
+    return [
+        Gpu(
+            index=index,
+            uuid=uuid,
+            name=_ask(pynvml.nvmlDeviceGetName, index) or "NVIDIA GPU",
+            memory_bytes=getattr(_ask(pynvml.nvmlDeviceGetMemoryInfo, index), "total", None),
+            capability=_ask(pynvml.nvmlDeviceGetCudaComputeCapability, index),
+            driver=driver,
+            in_slices=bool(_ask(lambda gpu: pynvml.nvmlDeviceGetMigMode(gpu)[0], index)),
+        )
+        for index in range(on_the_bus)
+        if (uuid := _ask(pynvml.nvmlDeviceGetUUID, index))  # Slurm hides other jobs' cards
+    ]
+
+
+def lacks_driver() -> bool:
+    """Whether there is an NVIDIA card on the bus that no driver answers for."""
+    return not installed() and any(
+        (device / "vendor").read_text().startswith(NVIDIA_VENDOR)
+        and (device / "class").read_text().startswith(DISPLAY_CLASS)
+        for device in PCI.glob("*")
+    )
+
+
+def select(settings: Settings, framework: str | None) -> list[Gpu]:
+    """The cards for a run. One that asks for a GPU gets it or fails."""
+    wanted = settings.gpus
+    if settings.device == "cpu" or wanted in (0, []):
+        if settings.device == "cuda":
+            raise UserError(f"device={settings.device} contradicts gpus={wanted}.")
+        return []
+    asked = settings.device == "cuda" or wanted is not None
+    if not asked and framework == "plain":
+        return []
+    gpus = _visible(installed())
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0] in ("", "-1")
+    if not gpus and not hidden and lacks_driver():
+        raise UserError(f"{NO_DRIVER} Or use device=cpu.")
+    if not gpus and not hidden and installed():
+        raise UserError("CUDA_VISIBLE_DEVICES names no whole GPU. Unset it, or use device=cpu.")
+    if asked and not gpus:
+        raise UserError(
+            "The run asks for a GPU, but this machine shows none. "
+            "Run `dawnbench doctor`, or use device=cpu."
+        )
+    if isinstance(wanted, list):
+        if absent := sorted(set(wanted) - {gpu.index for gpu in gpus}):
+            raise UserError(f"There is no GPU {absent[0]}; there is {[c.index for c in gpus]}.")
+        gpus = [gpu for gpu in gpus if gpu.index in wanted]
+    if asked and settings.device_count > len(gpus):
+        raise UserError(f"The run asks for {wanted} GPUs, but this machine shows {len(gpus)}.")
+    chosen = sorted(gpus, key=lambda gpu: gpu.in_slices)[: settings.device_count]
+    if sliced := [gpu.index for gpu in chosen if gpu.in_slices]:
+        raise UserError(f"GPU {sliced[0]} is {IN_SLICES}. Or use device=cpu.")
+    return chosen
+
+
+def _visible(gpus: list[Gpu]) -> list[Gpu]:
+    """As CUDA reads the variable: it ends at the first name that is not that of one card."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return gpus
+    visible: list[Gpu] = []
+    for name in map(str.strip, listed.split(",")):
+        named = [
+            gpu
+            for position, gpu in enumerate(gpus)
+            if name == str(position) or (name.startswith("GPU-") and gpu.uuid.startswith(name))
+        ]
+        if len(named) != 1 or named[0] in visible:
+            break
+        visible += named
+    return visible
+
+
+def flavour(framework: str, gpus: list[Gpu], chosen: str | None = None) -> str:
+    """The name of the pins in docker/pins that suit a framework on these cards."""
+    if framework == "plain":
+        return framework
+    usable = [chosen] if chosen else ["cuda", "cuda12"] if gpus else ["cpu"]
+    if gpus and chosen == "cpu":
+        raise UserError("runtime.flavour=cpu cannot use the GPU. Add device=cpu.")
+    if framework == "tensorflow" and usable != ["cpu"]:  # its one CUDA build is for CUDA 12
+        _require(["cuda12"], gpus)
+        return "tensorflow-cuda"
+    return f"{framework}-{_require(usable, gpus)}"
+
+
+def _require(flavours: list[str], gpus: list[Gpu]) -> str:
+    """The first of these flavours that every card can run."""
+    for name in flavours:
+        faults = [fault for gpu in gpus if (fault := _fault(name, gpu))]
+        if not faults:
+            return name
+    raise UserError(f"{faults[0]}, or use device=cpu.")
+
+
+def _fault(name: str, gpu: Gpu) -> str | None:
+    if gpu.capability and gpu.capability < OLDEST_CAPABILITY[name]:
+        return f"The {name} image has no kernels for the {gpu.name}. Take a newer GPU"
+    if int(gpu.driver.partition(".")[0]) < OLDEST_DRIVER[name]:
+        return (
+            f"The {name} image needs driver {OLDEST_DRIVER[name]} or newer, and this one is "
+            f"{gpu.driver}. Upgrade it ({HOW_TO_INSTALL})"
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Profiles of training: the `profiler=` plug-in of a run, and `dawnbench profile`."""

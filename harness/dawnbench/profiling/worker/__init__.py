@@ -1,0 +1,1 @@
+"""The profiler's code in an entry's process. It imports only `dawnbench.entry`."""

@@ -1,0 +1,1 @@
+"""The pages, tables and charts that the reports share."""

@@ -1,0 +1,201 @@
+"""The arithmetic that turns measurements into the four figures. No I/O."""
+
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from statistics import fmean
+from typing import Any
+
+from dawnbench.results.metrics import Target
+from dawnbench.results.schema import (
+    Confirmation,
+    CurvePoint,
+    Figures,
+    Latency,
+    Price,
+    Result,
+    RunSet,
+)
+
+SMALLEST_SET = 3
+FREE_SHARE = 0.1
+"""Of a checkpoint's time: this much of its confirmation is not added to it."""
+FEWEST_LATER = 4
+
+
+def first_at_target(curve: Sequence[CurvePoint], target: Target) -> int | None:
+    """The index of the first checkpoint that meets the target."""
+    met = (i for i, p in enumerate(curve) if target.is_met(p.quality))
+    return next(met, None)
+
+
+def first_steady(
+    curve: Sequence[CurvePoint], target: Target, refuted: Collection[int] = ()
+) -> int | None:
+    """The first checkpoint at the target from which on misses never outnumber hits.
+
+    That is judged up to twice its time, and over at least the next four, if there are any. After
+    lucky hits, a checkpoint must also beat them all, or its lead must end as large as their number.
+    """
+    scored = [(i, p.seconds, p.quality) for i, p in enumerate(curve) if p.quality is not None]
+    merit = target.metric.merit
+    marks = [1 if target.is_met(quality) and i not in refuted else -1 for i, _, quality in scored]
+    lucky: list[float] = []
+    for place, (index, seconds, quality) in enumerate(scored):
+        if marks[place] < 0:
+            continue
+        end = max(place + 1 + FEWEST_LATER, sum(time <= 2 * seconds for _, time, _ in scored))
+        leads = list(accumulate(marks[place:end]))
+        if min(leads) >= 0 and (leads[-1] >= len(lucky) or merit(quality) > max(lucky)):
+            return index
+        lucky.append(merit(quality))
+    return None
+
+
+def counting(result: Result) -> int | None:
+    """The index of the checkpoint whose time counts."""
+    curve, target = result.training.curve if result.training else [], result.task.goal
+    if not result.audit:
+        return first_at_target(curve, target)
+    refuted = {made.index for made in result.audit.confirmations if not target.is_met(made.quality)}
+    return first_steady(curve, target, refuted)
+
+
+def best_quality(result: Result) -> float | None:
+    curve = result.training.curve if result.training else []
+    scored = (point.quality for point in curve if point.quality is not None)
+    return max(scored, key=result.task.goal.metric.merit, default=None)
+
+
+def confirmation(result: Result) -> Confirmation | None:
+    """That of the counting checkpoint."""
+    made, index = result.audit.confirmations if result.audit else [], counting(result)
+    return next((one for one in made if one.index == index), None)
+
+
+def derived(result: Result) -> dict[str, float | None]:
+    """The fields of `training` that follow from the rest."""
+    seconds = added = joules = None
+    if result.training and (index := counting(result)) is not None:
+        point = result.training.curve[index]
+        seconds, joules = point.seconds, point.energy_joules
+        if made := confirmation(result):
+            work = made.load_seconds + made.answer_seconds - made.floor_seconds
+            added = max(0.0, work - FREE_SHARE * seconds)
+            seconds += added
+    return {
+        "seconds_to_target": seconds,
+        "added_seconds": added,
+        "energy_joules": joules,
+        "cost_usd": cost(seconds, result.system.price),
+    }
+
+
+def audited_curve(result: Result) -> list[CurvePoint]:
+    """For formats in which the first point at the target counts: that is then the one that did."""
+    assert result.training
+    curve, added = result.training.curve, result.training.added_seconds or 0
+    first = len(curve) if (index := counting(result)) is None else index
+    return [
+        point.model_copy(update={"quality": None})
+        if result.task.goal.is_met(point.quality)
+        else point
+        for point in curve[:first]
+    ] + [point.model_copy(update={"seconds": point.seconds + added}) for point in curve[first:]]
+
+
+def cost(seconds: float | None, price: Price | None) -> float | None:
+    return None if seconds is None or price is None else seconds / 3600 * price.usd_per_hour
+
+
+def cost_per_10k(latency_ms: float, price: Price | None) -> float | None:
+    return cost(latency_ms / 1000 * 10_000, price)
+
+
+def latency(nanoseconds: Sequence[int], first: Sequence[bool] | None) -> Latency:
+    """Summarise round trips; `first` marks each passage's first item, where items share one."""
+    ordered = sorted(nanoseconds)
+    p50, p90, p99 = (ordered[(len(ordered) * p + 99) // 100 - 1] / 1e6 for p in (50, 90, 99))
+    mean_all = fmean(nanoseconds) / 1e6
+    mean_first = None
+    if first is not None:
+        mean_first = fmean(ns for ns, new in zip(nanoseconds, first, strict=True) if new) / 1e6
+    mean = max(mean_all, mean_first or 0)
+    return Latency(mean=mean, p50=p50, p90=p90, p99=p99, mean_all=mean_all, mean_first=mean_first)
+
+
+def of_run(result: Result) -> Figures:
+    """The figures of one run that count."""
+    figures = Figures()
+    if result.status in ("failed", "interrupted"):
+        return figures
+    if result.training:
+        figures.train_seconds = result.training.seconds_to_target
+        figures.train_cost_usd = result.training.cost_usd
+    if (inference := result.inference) and inference.meets_target:
+        figures.latency_ms = inference.latency_ms.mean if inference.latency_ms else None
+        figures.cost_usd_per_10k = inference.cost_usd_per_10k
+    return figures
+
+
+def trimmed_mean(values: Sequence[float | None]) -> float | None:
+    """The mean without the best and the worst. A miss (None) is the worst; two leave no figure."""
+    met = sorted(value for value in values if value is not None)
+    if len(values) < SMALLEST_SET or len(values) - len(met) > 1:
+        return None
+    return fmean(met[1 : len(values) - 1])
+
+
+def misfit(planned: RunSet, results: Sequence[Result]) -> str | None:
+    """Why these results are not runs of that set, if they are not."""
+    seeds = {member.run_id: member.seed for member in planned.runs}
+    if len(set(seeds.values())) < len(planned.runs):
+        return "it lists one run or one seed twice"
+    first = _in_common(results[0]) if results else {}
+    for result in results:
+        entry = result.entry
+        claimed = (result.set_id, entry.name, result.task.name, entry.seed)
+        if claimed != (planned.set_id, planned.entry, planned.task, seeds.get(result.run_id, -1)):
+            return f"{result.run_id} has another set, entry, task or seed than was planned"
+        if result.rules > 1 and result.set_runs != planned.runs:
+            return f"{result.run_id} was one of {len(result.set_runs)} runs, which are not these"
+        own = _in_common(result)
+        if differing := [name for name, value in own.items() if value != first[name]]:
+            return f"its runs differ in {' and '.join(differing)}"
+    return None
+
+
+def _in_common(result: Result) -> dict[str, Any]:
+    """What all the runs of a set must share."""
+    entry, system = result.entry, result.system
+    return {
+        "source": entry.source_hash,
+        "config": entry.config,
+        "target": result.task.target,
+        "data": result.task.data_fingerprint,
+        "assets": entry.assets,
+        "image": entry.image_id,
+        "hardware": (system.cpu, system.cores, system.gpus, system.instance),
+        "price": system.price,
+        "rules": (result.rules, result.conditions.limits),
+        "control run": result.audit and result.audit.control,
+    }
+
+
+def misses(results: Sequence[Result]) -> int:
+    return sum(result.status != "reached" for result in results)
+
+
+def settle(planned: RunSet, results: Sequence[Result]) -> RunSet:
+    """A set with the status and figures that follow from the runs made so far."""
+    figures = Figures()
+    if len(results) < len(planned.runs) or any(r.status == "interrupted" for r in results):
+        status = "interrupted"
+    elif misses(results) > 1:
+        status = "void"
+    elif len(results) < SMALLEST_SET:
+        status = "provisional"
+    else:
+        status = "valid"
+        runs = [of_run(result).model_dump() for result in results]
+        figures = Figures(**{name: trimmed_mean([run[name] for run in runs]) for name in runs[0]})
+    return planned.model_copy(update={"status": status, "figures": figures})

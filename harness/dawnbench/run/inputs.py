@@ -1,0 +1,82 @@
+"""Resolving a plan's inputs: its data, its assets and its environment, fetched or built once."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dawnbench.data import hub
+from dawnbench.referee.plan import Plan
+from dawnbench.referee.run import Inputs, SmokePass
+from dawnbench.run import planning, plugins
+from dawnbench.runtimes import Environment
+from dawnbench.system import paths, seals
+from dawnbench.system.errors import UserError
+from dawnbench.system.files import digest
+from dawnbench.tasks import assets, datasets, trained
+from dawnbench.tasks.assets import AssetSpec, CachedAsset, FileAsset
+from dawnbench.tasks.trained import CheckpointAsset
+
+
+def resolve(plan: Plan) -> Inputs:
+    inputs = _resolve(plan)
+    if plan.previous and plan.previous.task.data_fingerprint != inputs.dataset.fingerprint:
+        raise UserError("The earlier run had other data. Supply that with `dawnbench data`.")
+    # The smoke pass is made once for each version of the source, environment and config.
+    version = (plan.entry.source_hash, inputs.environment.identity, plan.device)
+    passed = paths.cache("smoke-passes") / digest(*version, json.dumps(plan.config))[:32]
+    if passed.exists() or not (smoke := planning.smoke_pass(plan)):
+        return inputs
+    return replace(inputs, smoke_pass=SmokePass(smoke, _resolve(smoke, inputs.environment), passed))
+
+
+def are_intact(inputs: Inputs) -> bool:
+    """False if the cached data or assets have changed, as a local run can make them."""
+    folders = (inputs.dataset.folder, *(asset.path.parent for asset in inputs.assets.values()))
+    return all(map(seals.is_intact, folders))
+
+
+def _resolve(plan: Plan, environment: Environment | None = None) -> Inputs:
+    """The data comes before the build, so that a machine that is offline fails at once."""
+    dataset = (datasets.smoke if plan.settings.smoke else datasets.obtain)(plan.task)
+    return Inputs(
+        dataset=dataset,
+        made_up=dataset if plan.settings.smoke else datasets.smoke(plan.task),
+        assets={key: _asset(plan, asset) for key, asset in plan.assets.items()},
+        environment=environment or plan.runtime.build(plan.entry, plan.flavour),
+        training_hooks=[hook for each in plugins.installed() if (hook := each.resolve(plan))],
+    )
+
+
+def _asset(plan: Plan, asset: AssetSpec) -> CachedAsset:
+    if isinstance(asset, hub.Model):
+        return assets.of_hub(asset)
+    if isinstance(asset, FileAsset):
+        return (assets.stand_in if plan.settings.smoke else assets.obtain)(asset, plan.task)
+    if not (found := checkpoint_search(plan, asset).find(plan.settings.output, plan.entry)):
+        raise UserError(f"{plan.entry.name} needs a run of {asset.entry}. Make that first.")
+    return assets.of_run(found)
+
+
+def checkpoint_search(plan: Plan, asset: CheckpointAsset) -> trained.Search:
+    dataset = datasets.prepared(plan.task)
+    fingerprint = dataset.fingerprint if dataset else None
+    return trained.Search(asset, plan.task.name, plan.target, plan.settings.smoke, fingerprint)
+
+
+def checkpoints(plan: Plan) -> Iterator[tuple[CheckpointAsset, trained.Found | None]]:
+    """Each asset that is another entry's checkpoint, with the run that has it, if there is one."""
+    for asset in plan.assets.values():
+        if isinstance(asset, CheckpointAsset):
+            yield asset, checkpoint_search(plan, asset).find(plan.settings.output, plan.entry)
+
+
+def to_download(plan: Plan) -> list[str]:
+    needed: list[object] = [] if plan.settings.smoke else [*datasets.to_download(plan.task)]
+    for asset in plan.assets.values():
+        if isinstance(asset, hub.Model) and not asset.home.exists():
+            needed.append(asset)
+        elif isinstance(asset, FileAsset):
+            made_up = asset.allowed and plan.settings.smoke
+            if not (made_up or assets.held(asset) or asset.download.path.exists()):
+                needed.append(asset.download)
+    return sorted(set(map(str, needed)))

@@ -1,1 +1,0 @@
-"""Reading the kinds of file that data sets come in, without trusting them."""
