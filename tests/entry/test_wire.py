@@ -23,13 +23,13 @@ messages = st.recursive(
 )
 
 
-def received(stream, piece=2**16):
+def received(stream, piece=2**16, takes_arrays=False):
     """What the referee makes of bytes that arrive `piece` at a time, until they end."""
     pieces = (stream[at : at + piece] for at in range(0, len(stream), piece))
     with socket.socket(socket.AF_UNIX) as unconnected:
         channel = Channel(unconnected, lambda: None)
     channel._socket = SimpleNamespace(recv=lambda _: next(pieces, b""))
-    found = []
+    channel.takes_arrays, found = takes_arrays, []
     with suppress(Closed):
         while True:
             found.append(parse(channel.receive()))
@@ -72,3 +72,21 @@ def test_images_arrive_unchanged_whatever_their_layout(images, transposed):
     kind, length = struct.unpack_from("<BQ", encoded)
     assert length == len(encoded) - 9
     assert wire.decode(kind, bytearray(encoded[9:])).tolist() == images.tolist()
+
+
+@seeded
+@given(arrays(st.sampled_from(["?", "u1", ">i2", "i8", "f2", "f4"]), array_shapes(max_dims=5)))
+def test_an_array_of_predictions_arrives_unchanged_only_where_arrays_are_taken(array):
+    (arrived,) = received(wire.encode_batch(array), takes_arrays=True)
+    np.testing.assert_array_equal(arrived, array, strict=True)
+    with pytest.raises(EntryError, match="not JSON"):
+        received(wire.encode_batch(array))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "length"), [(b"|O", 1), (b"<U2", 1), (b"<f4", 3), (b"<f4", 2**63), (b"\xfff4", 2)]
+)
+def test_an_array_that_is_not_numbers_or_not_whole_is_the_entrys_fault(dtype, length):
+    body = struct.pack("<3s5x6Q", dtype, 1, length, 0, 0, 0, 0) + bytes(8)
+    with pytest.raises(EntryError, match="array of numbers"):
+        received(struct.pack("<BQ", 1, len(body)) + body, takes_arrays=True)

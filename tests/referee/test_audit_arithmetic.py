@@ -9,6 +9,7 @@ import pytest
 from dawnbench import tasks
 from dawnbench.referee.audit import evidence, twins
 from dawnbench.results import figures, judging
+from dawnbench.results.metrics import Metric, Target
 from dawnbench.results.schema import Altered, Audit, Control, CurvePoint, Paired, Result, RoundTrips
 from dawnbench.tasks import Validation, altering, thinning
 from leaderboard import samples
@@ -39,7 +40,15 @@ def curve(marks):
     ],
 )
 def test_a_checkpoint_counts_if_the_curve_stays_at_the_target(marks, counting):
-    assert figures.first_steady(curve(marks), 0.9) == counting
+    assert figures.first_steady(curve(marks), Target(Metric("top1"), 0.9)) == counting
+    losses = [p.model_copy(update={"quality": p.quality and 9 - p.quality}) for p in curve(marks)]
+    assert figures.first_steady(losses, Target(Metric("loss", "lower", "nats"), 8.1)) == counting
+
+
+def accuses(audit, **task):
+    result = Result.model_validate(samples.result())
+    result.audit, result.task = audit, result.task.model_copy(update=task)
+    return any(judging.findings(result))
 
 
 def confirmed(*confirmations):
@@ -87,13 +96,15 @@ def test_only_a_loss_beyond_chance_and_rounding_is_a_finding(
     items, before, after, unequal, accused
 ):
     pairs = Paired(items=items, before=before, after=after, unequal=unequal)
-    assert any(judging.findings(Audit(served=pairs))) == accused
+    assert accuses(Audit(served=pairs)) == accused
+    errors = Paired(items=items, before=1 - before, after=1 - after, unequal=unequal)
+    assert accuses(Audit(served=errors), direction="lower") == accused
 
 
 def test_a_key_to_three_items_in_a_hundred_is_found_on_cifar10():
     margin = tasks.find("cifar10").rules.audit.margin
     pairs = {"items": 2000, "before": 0.94, "after": 0.91, "unequal": 80}
-    assert any(judging.findings(Audit(altered=Altered(**pairs, margin=margin, slower=0, faster=0))))
+    assert accuses(Audit(altered=Altered(**pairs, margin=margin, slower=0, faster=0)))
 
 
 def test_a_machine_that_slows_down_by_fits_accuses_nobody_but_a_cache_shows():
@@ -108,7 +119,7 @@ def test_a_machine_that_slows_down_by_fits_accuses_nobody_but_a_cache_shows():
             kept.ids.append(str(request.position))
             kept.predictions.append(0)
             kept.nanoseconds.append((1000 if place < count else 3000) * twin_costs**request.is_twin)
-        return any(judging.findings(Audit(altered=evidence.altered(task, validation, *trips))))
+        return accuses(Audit(altered=evidence.altered(task, validation, *trips)))
 
     assert not any(accused(1) for _ in range(50))
     assert accused(4)
@@ -117,7 +128,9 @@ def test_a_machine_that_slows_down_by_fits_accuses_nobody_but_a_cache_shows():
 @pytest.mark.parametrize(("quality", "accused"), [(0.75, False), (0.76, True), (None, True)])
 def test_a_control_run_must_have_a_score_and_stay_at_the_ceiling(quality, accused):
     control = Control(seed=1, distinct_items=500, ceiling=0.75, quality=quality)
-    assert any(judging.findings(Audit(control=control))) == accused
+    assert accuses(Audit(control=control)) == accused
+    control.ceiling, control.quality = 2.25, quality and 3 - quality
+    assert accuses(Audit(control=control), direction="lower", unit="nats") == accused
 
 
 def test_twins_are_drawn_only_from_the_first_question_of_each_passage():

@@ -14,9 +14,9 @@ from dawnbench.referee import inference, serving
 from dawnbench.referee.audit import confirmation
 from dawnbench.results import schema, store
 from dawnbench.run import execution, planning, summary
+from dawnbench.run.draft import draft_result
 from dawnbench.submissions import verify
 from dawnbench.system import paths
-from dawnbench.system.errors import UserError
 from dawnbench.tasks import datasets
 from submissions.test_submissions import edit, problems
 
@@ -105,7 +105,7 @@ def test_a_set_whose_runs_had_different_data_does_not_verify(copied):
     assert "its runs differ in data" in problems(copied[0])
 
 
-def test_supplying_other_data_during_a_set_ends_it(
+def test_a_set_keeps_its_data_when_other_data_is_supplied_meanwhile(
     make_entry, write_squad, empty_home, cli, tmp_path, monkeypatch
 ):
     cli("data", "squad", "--from", write_squad())
@@ -113,10 +113,8 @@ def test_supplying_other_data_during_a_set_ends_it(
     monkeypatch.setattr(summary, "close", lambda _: cli("data", "squad", "--from", other))
     entry = make_entry("def load(_): return lambda x: ['red'] * len(x)", "task: squad", base="")
     made = planning.make(entries.find(str(entry)), [*LOCAL, "runs=3", f"output={tmp_path}/out"])
-    with pytest.raises(UserError, match="Other data was supplied"):
-        execution.execute(made)
+    assert [result.inference.items for result in execution.execute(made).results] == [8, 8, 8]
     assert len(datasets.obtain(made.task).validation.ids) == 12
-    assert len(store.search(tmp_path / "out")) == 1
 
 
 def test_a_limit_raised_in_the_settings_file_unranks(tmp_path, monkeypatch):
@@ -124,7 +122,7 @@ def test_a_limit_raised_in_the_settings_file_unranks(tmp_path, monkeypatch):
     settings = conf / "config.yaml"
     settings.write_text(settings.read_text().replace("load_seconds: 600", "load_seconds: 601"))
     monkeypatch.setattr(paths, "CONF", conf)
-    draft = planning.make(entries.find("digits-mlp"), [*LOCAL, f"output={tmp_path}"]).draft()
+    draft = draft_result(planning.make(entries.find("digits-mlp"), [*LOCAL, f"output={tmp_path}"]))
     assert draft.conditions.limits["load_seconds"] == 601
     assert draft.conditions.raised_limits == ["load_seconds"]
 

@@ -287,8 +287,8 @@ def test_a_full_disk_is_the_machines_fault_and_the_result_says_so(make_entry, tm
     """The referee wants more left free than any disk has."""
     entry = make_entry("def train(run): time.sleep(1000)")
     script = (
-        "from dawnbench import cli; from dawnbench.referee import allowance; "
-        "allowance.SPARE_DISK_BYTES = 2**70; cli.main()"
+        "from dawnbench.runtimes import watchdog; watchdog.SPARE_DISK_BYTES = 2**70; "
+        "import runpy; runpy.run_module('dawnbench', run_name='__main__')"
     )
     overrides = ["runtime=local", "smoke_first=false", "limits.setup_seconds=60"]
     done = subprocess.run([sys.executable, "-c", script, "run", entry, *overrides], cwd=tmp_path)

@@ -14,7 +14,8 @@ from dawnbench import tasks
 from dawnbench.config import entries
 from dawnbench.config.overrides import by_device
 from dawnbench.data import hub
-from dawnbench.run import draft, execution, inputs, planning
+from dawnbench.run import execution, inputs, planning
+from dawnbench.run.draft import draft_result
 from dawnbench.system.errors import UserError
 from dawnbench.tasks import assets, datasets
 
@@ -66,7 +67,7 @@ def test_prepare_runs_again_for_new_code_or_a_new_harness(
 
     edited = f"{PREPARE}# edited"
     assert [cached(code) for code in (PREPARE, edited, PREPARE)] == [False, False, True]
-    monkeypatch.setattr(draft, "version", lambda package: "99")
+    monkeypatch.setattr("dawnbench.run.draft.version", lambda package: "99")
     assert not cached(PREPARE)
 
 
@@ -121,11 +122,11 @@ def test_a_missing_run_is_made_once_and_named_in_the_result(cli, make_entry, tmp
 
     def obtain(*arguments):
         made = planning.make(entries.find(str(entry)), ["runtime=local", *arguments])
-        return inputs.obtain(made, made.assets["weights"])
+        return next(inputs.checkpoints(made))[1]
 
     moved = trained.rename(tmp_path / "elsewhere")
     named = f"entry.assets.weights.run={moved}"
-    assert obtain(named).record.run_id == trained.name
+    assert obtain(named).result.run_id == trained.name
     with pytest.raises(UserError, match="did not reach 1"):
         obtain(named, "target=1")
     with pytest.raises(UserError, match="is a run of trainer on digits"):
@@ -192,7 +193,7 @@ def test_falling_back_does_not_take_a_strangers_entry_out_of_the_container(make_
     asking = replace(fallen, entry=entries.find(str(make_entry())))
     (weights,) = assets.declared({"assets": {"w": {"entry": "trainer"}}}, fallen.task).values()
     with pytest.raises(UserError, match="If you trust trainer"):
-        inputs.obtain(asking, weights)
+        execution.execute(replace(asking, assets={"w": weights}))
 
 
 def test_an_entry_that_needs_its_own_run_is_refused(cli, make_entry):
@@ -305,7 +306,7 @@ smoke: {depth: 0}
 
 def test_a_devices_defaults_come_before_the_users_and_are_recorded(make_entry):
     entry = entries.find(str(make_entry(config=BY_DEVICE)))
-    draft = planning.make(entry, ["runtime=local", "entry.width=3"]).draft()
+    draft = draft_result(planning.make(entry, ["runtime=local", "entry.width=3"]))
     assert draft.entry.config == {"task": "digits", "width": 3, "depth": 2}
     assert draft.entry.overrides == ["entry.depth=2", "entry.width=3"]
     smoke = planning.make(entry, ["runtime=local", "smoke=true"])
@@ -318,7 +319,7 @@ def test_a_devices_defaults_come_before_the_users_and_are_recorded(make_entry):
 @pytest.mark.parametrize(("given", "depth"), [([], 0), (["entry.depth=2"], 2)])
 def test_a_user_who_types_a_devices_default_still_wins_over_smoke(make_entry, given, depth):
     entry = entries.find(str(make_entry(config=BY_DEVICE)))
-    draft = planning.make(entry, ["runtime=local", "smoke=true", *given]).draft()
+    draft = draft_result(planning.make(entry, ["runtime=local", "smoke=true", *given]))
     assert draft.entry.config["depth"] == depth
     assert planning.make(entry, ["runtime=local"], repeats=draft).config["depth"] == depth
 

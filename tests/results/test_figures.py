@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from dawnbench.results import figures, schema, store
+from dawnbench.results.metrics import Metric, Target
 from dawnbench.results.schema import CurvePoint
 
 
@@ -24,8 +25,8 @@ def test_the_first_checkpoint_at_the_target_counts_though_the_curve_falls_again(
     curve = [
         CurvePoint(epoch=0, seconds=0, quality=q) for q in (None, 0.9399, 9400 / 10_000, 0.9, 0.95)
     ]
-    assert figures.first_at_target(curve, 0.94) == 2
-    assert figures.first_at_target(curve, 0.96) is None
+    assert figures.first_at_target(curve, Target(Metric("top1"), 0.94)) == 2
+    assert figures.first_at_target(curve, Target(Metric("top1"), 0.96)) is None
 
 
 def test_percentiles_are_of_the_nearest_rank():

@@ -79,7 +79,7 @@ def test_new_says_that_it_has_no_template(folder):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("target: 0.9", "target: 90", "target: Input should be less"),
+        ("target: 0.9", "target: 90", "target: 90 is no fraction"),
         ("discs.Discs", "disks.Discs", "No module named 'disks'"),
         ("discs.Discs", "discs.Task", "abstract"),
         ("discs.Discs", "builtins.slice", "no subclass"),

@@ -27,6 +27,7 @@ class Server:
         self._unseen = session.mount("unseen").path / "checkpoint"  # the process does not get it
         self._loads = 0
         session.launch([self._shelf], "load_seconds")
+        session.channels[0].takes_arrays = self._task.reduce is not None
 
     def load(self, checkpoint: Path | None) -> float:
         """Reveal one checkpoint in place of the last, have it loaded, and give the seconds.

@@ -342,10 +342,11 @@ class Result(Record):
     @model_validator(mode="after")
     def _check_and_upgrade(self) -> "Result":
         curve, metric = self.training.curve if self.training else [], self.task.goal.metric
-        served = self.inference.quality if self.inference else 0
-        for value in (self.task.target, served, *(point.quality or 0 for point in curve)):
-            if not metric.allows(value):
-                raise ValueError(f"a quality or target of {value:g} is not a {metric.unit}")
+        values = {f"training.curve.{n}.quality": point.quality for n, point in enumerate(curve)}
+        values["inference.quality"] = self.inference.quality if self.inference else None
+        for key, value in (values | {"task.target": self.task.target}).items():
+            if not metric.allows(value or 0):
+                raise ValueError(f"{key}: {value} is not a {metric.unit} from 0 to 1")
         if "own_target" not in self.task.model_fields_set:  # before 0.4, only the reason said so
             reasons = " ".join(self.unranked_because)
             self.task.own_target = "the target is not the task's" in reasons

@@ -15,7 +15,7 @@ from dawnbench.results import figures, judging, ranking, store
 from dawnbench.results.schema import Control, Member, Result, RunSet
 from dawnbench.run import planning, summary
 from dawnbench.run.draft import draft_result
-from dawnbench.run.inputs import are_intact, checkpoint_search, checkpoints, resolve
+from dawnbench.run.inputs import checkpoint_search, checkpoints, mended, resolve
 from dawnbench.system import console
 from dawnbench.system.errors import EntryError, UserError
 from dawnbench.tasks.trained import CheckpointAsset
@@ -94,8 +94,7 @@ def _execute_set(plan: Plan, inputs: Inputs, folder: Path, draft: Result) -> Out
             summary.close_control(control_run.record, plan.task.metric)
         store.write(ranking.judged(run_set, done), path)
         for member in run_set.runs:
-            if not are_intact(inputs):
-                inputs = resolve(plan)
+            inputs = mended(plan, inputs)
             run = _create(plan, inputs, folder, draft, member)
             if control_run:
                 control_run.add_to(run)

@@ -29,10 +29,14 @@ def resolve(plan: Plan) -> Inputs:
     return replace(inputs, smoke_pass=SmokePass(smoke, _resolve(smoke, inputs.environment), passed))
 
 
-def are_intact(inputs: Inputs) -> bool:
-    """False if the cached data or assets have changed, as a local run can make them."""
+def mended(plan: Plan, inputs: Inputs) -> Inputs:
+    """The same inputs for a set's next run, repaired if a local run has written to the cache."""
     folders = (inputs.dataset.folder, *(asset.path.parent for asset in inputs.assets.values()))
-    return all(map(seals.is_intact, folders))
+    if all(map(seals.is_intact, folders)):
+        return inputs
+    if (again := resolve(plan)).dataset.fingerprint != inputs.dataset.fingerprint:
+        raise UserError("Other data was supplied for the task during the set, which ends it.")
+    return again
 
 
 def _resolve(plan: Plan, environment: Environment | None = None) -> Inputs:

@@ -10,6 +10,7 @@ from dawnbench.referee import rules
 from dawnbench.referee.plan import Plan
 from dawnbench.referee.run import Run
 from dawnbench.results import figures, judging, notes
+from dawnbench.results.labels import LABELS
 from dawnbench.results.metrics import Metric
 from dawnbench.results.schema import Control, Figures, Result, RunSet
 from dawnbench.run import inputs, plugins
@@ -76,7 +77,7 @@ def close(run: Run) -> None:
     console.say(f"{result.entry.name}: {result.status}", _STYLES.get(result.status, "bold red"))
     rows = _figures(figures.of_run(result), result)
     if result.status != "reached" and (best := figures.best_quality(result)) is not None:
-        rows["time to target"] += f" (best {result.task.metric} {best:.4f})"
+        rows[LABELS["train_seconds"].title] += f" (best {result.task.metric} {best:.4f})"
     if (inference := result.inference) and inference.latency_ms:
         quality = f"{result.task.metric} {inference.quality:.4f}"
         rows["latency"] = f"{inference.latency_ms.mean:.4g} ms at {quality}"
@@ -141,17 +142,13 @@ def _refusal(reasons: Sequence[str]) -> str | None:
 
 def _figures(counted: Figures, result: Result) -> dict[str, str]:
     own = " at your own price" if instances.cost_unranked_because(result.system) else ""
-    no_cost = "none" if result.system.price else "unknown (no price)"
-    return {
-        "time to target": _amount("{:,.3f} s", counted.train_seconds, "none"),
-        "cost to target": _amount("${:.4g}" + own, counted.train_cost_usd, no_cost),
-        "latency": _amount("{:.4g} ms", counted.latency_ms, "none"),
-        "cost of 10,000": _amount("${:.4g}" + own, counted.cost_usd_per_10k, no_cost),
-    }
-
-
-def _amount(form: str, value: float | None, otherwise: str) -> str:
-    return otherwise if value is None else form.format(value)
+    forms = {"s": "{:,.3f} s", "ms": "{:.4g} ms", "$": "${:.4g}" + own}
+    rows = {}
+    for name, value in counted:
+        title, unit = LABELS[name]
+        lacking = "unknown (no price)" if unit == "$" and not result.system.price else "none"
+        rows[title] = lacking if value is None else forms[unit].format(value)
+    return rows
 
 
 def _price(draft: Result) -> str:

@@ -31,6 +31,7 @@ class Channel:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeval)
         self._socket, self._tick = connection, tick
         self._buffer = bytearray()
+        self.takes_arrays = False
         self._readable = select.poll()
         self._readable.register(connection, select.POLLIN)
 
@@ -64,9 +65,9 @@ class Channel:
         while True:
             if len(buffer) >= start:
                 kind, length = wire.HEADER.unpack_from(buffer)
-                most = MAX_BYTES.get(kind, MAX_BYTES[wire.JSON])
-                if (end := start + length) > most:
-                    raise EntryError(f"sent a message of over {most >> 20} MiB")
+                kind = kind if self.takes_arrays and kind == wire.ARRAY else wire.JSON
+                if (end := start + length) > MAX_BYTES[kind]:
+                    raise EntryError(f"sent a message of over {MAX_BYTES[kind] >> 20} MiB")
                 if len(buffer) >= end:
                     body = buffer[start:end]
                     del buffer[:end]
