@@ -76,7 +76,7 @@ def test_visible_devices_end_at_the_first_wrong_name_as_in_cuda(
 
 
 def test_a_card_in_mig_mode_is_passed_over_or_refused(machine):
-    machine(replace(card(0), in_slices=True), card(1))
+    machine(replace(card(0), in_mig_mode=True), card(1))
     assert select() == [1]
     with pytest.raises(UserError, match="GPU 0 is in MIG mode"):
         select("gpus=2")

@@ -61,8 +61,8 @@ def _gpus(gpus: list[nvidia.Gpu]) -> Iterator[Finding]:
         return
     yield Finding("GPU", "ok", f"{len(gpus)} x {gpus[0].name}, driver {gpus[0].driver}")
     for gpu in gpus:
-        if gpu.in_slices:
-            yield Finding("GPU", "warning", f"GPU {gpu.index} is {nvidia.IN_SLICES}.")
+        if gpu.in_mig_mode:
+            yield Finding("GPU", "warning", f"GPU {gpu.index} is {nvidia.IN_MIG_MODE}.")
     for framework in ("pytorch", "tensorflow"):
         try:
             yield Finding(framework, "ok", f"the driver suits {nvidia.flavour(framework, gpus)}")

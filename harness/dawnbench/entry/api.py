@@ -40,7 +40,7 @@ class Saved:
     """One checkpoint, read-only, and what is needed to restore it."""
 
     folder: Path
-    """For an inference-only entry, what its `prepare` wrote; empty before or without that."""
+    """The checkpoint. For an inference-only entry it is what `prepare` wrote, or else empty."""
     config: Config
     device: str
     """'cpu' or 'cuda'."""
@@ -80,7 +80,7 @@ class Training:
     world_size: int = 1
     """The number of processes that train together, which torchrun has started."""
     device_count: int = 1
-    """The devices that this process is to train on; above 1 only where there are no ranks."""
+    """How many GPUs this process trains on. With several ranks, each rank has one."""
     repackaged: Path | None = None
     """Once started, the training split in the format of the config's `loader`, if it has one."""
     _steps: Callable[[Iterable[Any]], Iterator[Any]] = iter

@@ -37,7 +37,7 @@ class Link:
         return wire.decode(kind, body)
 
     def _end_with_the_referee(self) -> None:
-        """Should the referee be killed, nothing may train on unattended."""
+        """Kill the entry's processes once the referee is gone, so that none trains unattended."""
         hangup = select.poll()
         hangup.register(self._socket, select.POLLHUP)
         hangup.poll()

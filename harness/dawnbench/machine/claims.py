@@ -1,7 +1,7 @@
-"""Which runs on this machine hold the same cores or GPUs, whoever started them.
+"""Noticing other runs on this machine that use the same cores or GPUs.
 
-A run leaves a file in one folder and keeps it locked while it lasts, so a killed run's claim
-lapses by itself. Nothing waits for a claim: sharing is only noticed.
+Each run writes a claim, a file that lists its cores and GPUs, and keeps it locked while it lasts. A
+killed run's claim therefore lapses by itself. No run ever waits for another.
 """
 
 import fcntl
@@ -27,7 +27,7 @@ _MOST_BYTES = 2**16
 class Claim(BaseModel, frozen=True):
     cores: frozenset[int]
     gpus: frozenset[str] = frozenset()
-    """By UUID, since two jobs may each know a different card as the first."""
+    """GPUs are named by UUID, because index 0 may be a different GPU in each job."""
 
 
 def of(gpus: Iterable[Gpu]) -> Claim:
@@ -64,7 +64,7 @@ class _Found(NamedTuple):
 
 @contextmanager
 def held(own: Claim) -> Iterator[Neighbours]:
-    """Inside the block, the neighbours that were there first; after it, also those that came."""
+    """Hold a claim. The neighbours are those at the start, and after the block also newcomers."""
     neighbours, name = Neighbours(own), f"{secrets.token_hex(8)}.json"
     with ExitStack() as stack:
         try:
@@ -88,7 +88,7 @@ def held(own: Claim) -> Iterator[Neighbours]:
 
 
 def _publish(own: Claim, name: str, stack: ExitStack) -> None:
-    """The file has its content and its lock before it has its name."""
+    """Write and lock the file before renaming it, so that nobody reads half a claim."""
     with suppress(FileExistsError):
         FOLDER.mkdir()
         FOLDER.chmod(0o1777)
@@ -101,7 +101,7 @@ def _publish(own: Claim, name: str, stack: ExitStack) -> None:
 
 
 def _others(own_name: str) -> Iterator[_Found]:
-    """Anyone may write in the folder, so whatever is not a claim is passed over."""
+    """Anyone may write in the folder, so files that are not claims are skipped."""
     for path in FOLDER.glob("*.json"):
         if path.name == own_name:
             continue

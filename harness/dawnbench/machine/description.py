@@ -1,4 +1,4 @@
-"""The machine as a result describes it: what it is, never whose it is."""
+"""The machine's hardware as a result records it, without any host or user name."""
 
 import platform
 import re
@@ -31,7 +31,7 @@ def cores() -> int:
 
 
 def own_cores() -> frozenset[int]:
-    """Those that this process may use."""
+    """The cores that this process may use."""
     return frozenset(psutil.Process().cpu_affinity()) if psutil.LINUX else all_cores()
 
 

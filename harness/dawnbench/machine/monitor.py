@@ -35,7 +35,7 @@ def machine_tasks() -> int:
 
 
 def resident_bytes(processes: list[psutil.Process], exact: bool = False) -> int:
-    """Quick, or exact: a page that forked workers share then counts once, not for each."""
+    """The exact figure is slower to read, and counts a page that workers share only once."""
     total = 0
     for process in processes:
         with suppress(psutil.Error):
@@ -84,7 +84,7 @@ class Energy:
 
 
 def _memory(handle: object) -> Any:
-    """The first version of this figure counts what the driver has reserved for itself as used."""
+    """Use version 2 of the query, since version 1 counts the driver's own reserve as used."""
     return pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2)
 
 
@@ -139,7 +139,7 @@ class Monitor:
                 usage.peak_gpu_memory_bytes = max(usage.peak_gpu_memory_bytes or 0, held.used)
         if self._gpus:
             seen, ours = processes_on(self._gpus), {process.pid for process in processes}
-            # In a pod, NVML gives the outer host's process ids; then one is each rank.
+            # In a pod, NVML gives the outer host's process ids. Each rank then counts as one.
             others = len(seen - ours) if seen & ours else max(len(seen) - self._system.ranks, 0)
             self._system.other_gpu_processes = max(self._system.other_gpu_processes or 0, others)
 

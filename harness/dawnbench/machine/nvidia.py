@@ -18,7 +18,7 @@ HOW_TO_INSTALL = "on Ubuntu: `sudo ubuntu-drivers install`; under WSL: in Window
 NO_DRIVER = (
     f"An NVIDIA card has no working driver. Install one ({HOW_TO_INSTALL}) if need be, and reboot."
 )
-IN_SLICES = "in MIG mode, and a run takes whole GPUs. `sudo nvidia-smi -mig 0` turns that off"
+IN_MIG_MODE = "in MIG mode, and a run takes whole GPUs. `sudo nvidia-smi -mig 0` turns that off"
 OLDEST_DRIVER = {"cuda": 580, "cuda12": 525}
 OLDEST_CAPABILITY = {"cuda": (7, 5), "cuda12": (7, 0)}
 
@@ -31,8 +31,8 @@ class Gpu:
     memory_bytes: int | None
     capability: tuple[int, int] | None
     driver: str
-    in_slices: bool = False
-    """In MIG mode CUDA gets one slice, while the name, energy and price are the whole card's."""
+    in_mig_mode: bool = False
+    """Whether the GPU is in MIG mode, where a run would get a slice but pay for the whole GPU."""
 
     def ask(self, query: Callable[[Any], Any]) -> Any:
         """The answer to an NVML query, or None where this card does not support it."""
@@ -61,15 +61,15 @@ def installed() -> list[Gpu]:
             memory_bytes=getattr(_ask(pynvml.nvmlDeviceGetMemoryInfo, index), "total", None),
             capability=_ask(pynvml.nvmlDeviceGetCudaComputeCapability, index),
             driver=driver,
-            in_slices=bool(_ask(lambda gpu: pynvml.nvmlDeviceGetMigMode(gpu)[0], index)),
+            in_mig_mode=bool(_ask(lambda gpu: pynvml.nvmlDeviceGetMigMode(gpu)[0], index)),
         )
         for index in range(on_the_bus)
-        if (uuid := _ask(pynvml.nvmlDeviceGetUUID, index))  # Slurm hides other jobs' cards
+        if (uuid := _ask(pynvml.nvmlDeviceGetUUID, index))  # Slurm hides other jobs' GPUs
     ]
 
 
 def lacks_driver() -> bool:
-    """Whether there is an NVIDIA card on the bus that no driver answers for."""
+    """Whether the PCI bus has an NVIDIA GPU that no driver answers for."""
     return not installed() and any(
         (device / "vendor").read_text().startswith(NVIDIA_VENDOR)
         and (device / "class").read_text().startswith(DISPLAY_CLASS)
@@ -78,7 +78,7 @@ def lacks_driver() -> bool:
 
 
 def select(settings: Settings, framework: str | None) -> list[Gpu]:
-    """The cards for a run. One that asks for a GPU gets it or fails."""
+    """Choose a run's GPUs. A run that asks for a GPU never falls back to the CPU."""
     wanted = settings.gpus
     if settings.device == "cpu" or wanted in (0, []):
         if settings.device == "cuda":
@@ -104,14 +104,14 @@ def select(settings: Settings, framework: str | None) -> list[Gpu]:
         gpus = [gpu for gpu in gpus if gpu.index in wanted]
     if asked and settings.device_count > len(gpus):
         raise UserError(f"The run asks for {wanted} GPUs, but this machine shows {len(gpus)}.")
-    chosen = sorted(gpus, key=lambda gpu: gpu.in_slices)[: settings.device_count]
-    if sliced := [gpu.index for gpu in chosen if gpu.in_slices]:
-        raise UserError(f"GPU {sliced[0]} is {IN_SLICES}. Or use device=cpu.")
+    chosen = sorted(gpus, key=lambda gpu: gpu.in_mig_mode)[: settings.device_count]
+    if sliced := [gpu.index for gpu in chosen if gpu.in_mig_mode]:
+        raise UserError(f"GPU {sliced[0]} is {IN_MIG_MODE}. Or use device=cpu.")
     return chosen
 
 
 def _visible(gpus: list[Gpu]) -> list[Gpu]:
-    """As CUDA reads the variable: it ends at the first name that is not that of one card."""
+    """Apply CUDA_VISIBLE_DEVICES as CUDA does: the list ends at the first name that is wrong."""
     if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return gpus
     visible: list[Gpu] = []
@@ -128,7 +128,7 @@ def _visible(gpus: list[Gpu]) -> list[Gpu]:
 
 
 def flavour(framework: str, gpus: list[Gpu], chosen: str | None = None) -> str:
-    """The name of the pins in docker/pins that suit a framework on these cards."""
+    """The name of the file in docker/pins that suits a framework on these GPUs."""
     if framework == "plain":
         return framework
     usable = [chosen] if chosen else ["cuda", "cuda12"] if gpus else ["cpu"]
@@ -141,7 +141,7 @@ def flavour(framework: str, gpus: list[Gpu], chosen: str | None = None) -> str:
 
 
 def _require(flavours: list[str], gpus: list[Gpu]) -> str:
-    """The first of these flavours that every card can run."""
+    """The first of these flavours that every GPU can run."""
     for name in flavours:
         faults = [fault for gpu in gpus if (fault := _fault(name, gpu))]
         if not faults:

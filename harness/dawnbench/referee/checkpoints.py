@@ -1,4 +1,4 @@
-"""Handling folders that an entry has written, and may still be writing: no link is followed."""
+"""Copying folders that an entry has written and may still be writing, without following links."""
 
 import os
 import shutil
@@ -25,15 +25,15 @@ class Copier:
     def __init__(self, caps: CheckpointCaps, taken: int = 0) -> None:
         self.caps, self._count = caps, taken
         self._total_bytes = self._bytes = self._files = self._held_bytes = 0
-        self._memory = memoryview(bytearray(b"\1") * MEMORY_BYTES)  # written, so mapped
+        self._memory = memoryview(bytearray(b"\1") * MEMORY_BYTES)  # writing maps the pages
         self._held: list[tuple[Path, memoryview]] = []
 
     @contextmanager
     def taking(self, source: Path, target: Path) -> Iterator[None]:
-        """Inside the block we hold our own copy; after it, `target` is whole or absent.
+        """Copy a checkpoint. The copy is complete when the block starts, and on disk when it ends.
 
-        Reading into memory that is already mapped is many times faster than writing a new file,
-        so files that fit wait there until the entry has been let go.
+        Reading into mapped memory is many times faster than writing a new file, so files that fit
+        are held in memory until the block has let the entry continue.
         """
         if self._count == self.caps.count:
             raise EntryError(f"took more than the task's {self.caps.count} checkpoints")
@@ -114,5 +114,5 @@ def _removed_on_error(folder: Path) -> Iterator[None]:
 
 
 def reclaim(root: Path) -> None:
-    """Give the user back a finished process's files: all readable, and none set-user-id."""
+    """Make a finished process's files readable to the user, and clear any set-user-id bit."""
     subprocess.run(["/bin/chmod", "-R", "u+rwX,go-w,ug-s", root], stderr=subprocess.DEVNULL)

@@ -21,7 +21,7 @@ RESULT_BYTES = 2**20
 
 
 def referee(run: Run) -> None:
-    """Take a run to its end. Whatever happens, its result says so."""
+    """Take a run to its end, and record in its result how it ended, whatever happens."""
     result = run.result
     try:
         with _room_for_the_result(run):
@@ -54,7 +54,7 @@ def _reaches_the_target(run: Run) -> bool:
 
 @contextmanager
 def _room_for_the_result(run: Run) -> Iterator[None]:
-    """Hold some disk back, so that even a run which fills it can say how it ended."""
+    """Reserve some disk space, so that a run which fills the disk can still write its result."""
     try:
         with TemporaryFile(dir=run.folder, buffering=0) as reserve:
             reserve.write(os.urandom(RESULT_BYTES))

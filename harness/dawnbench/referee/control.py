@@ -33,7 +33,7 @@ class ControlRun:
 
 @contextmanager
 def conducted(plan: Plan, inputs: Inputs, draft: Result, logs: Path) -> Iterator[ControlRun]:
-    """Make the run. Its checkpoint lasts as long as the block."""
+    """Make the control run. Its checkpoint is deleted at the end of the block."""
     ceiling = plan.task.rules.audit.ceiling
     assert ceiling
     with auxiliary("Control run", plan.afresh(plan.time_limit), inputs, draft, logs) as run:

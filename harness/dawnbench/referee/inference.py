@@ -37,7 +37,7 @@ def measure(run: Run, checkpoint: Path | None) -> None:
     ):
         made_up = run.inputs.made_up.validation
         samples = [r.batch for r in _singly(server, made_up, range(len(made_up.ids)), set())]
-        server.round_trip(samples[0])  # the first one pays for imports
+        server.round_trip(samples[0])  # the first trip is slow, as it imports NumPy
         floor = [server.round_trip(samples[0])[1] for _ in range(FLOOR_TRIPS)]
         server.session.doing = "loading for inference"
         load_seconds = server.load(checkpoint)
@@ -76,7 +76,7 @@ def measure(run: Run, checkpoint: Path | None) -> None:
 def _singly(
     server: Server, validation: Validation, order: Sequence[int], chosen: set[int]
 ) -> Iterator[Request]:
-    """Batches of one. Many are decoded at a time, so that the entry does not idle after each."""
+    """Yield batches of one item, decoded many at a time so that the entry does not idle."""
     for start in range(0, len(order), PRESENTED_AHEAD):
         positions = order[start : start + PRESENTED_AHEAD]
         items = server.present(validation.batch(positions))

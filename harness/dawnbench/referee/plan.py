@@ -47,7 +47,7 @@ class RunConfig:
 
     @property
     def time_limit(self) -> float:
-        """A debugger may hold the entry for as long as its user likes."""
+        """With debug=true there is in effect no limit, since a debugger may pause the entry."""
         default = SMOKE_TIME_LIMIT if self.settings.smoke else self.task.rules.time_limit
         return self.settings.time_limit or (1e9 if self.settings.debug else default)
 
@@ -76,14 +76,14 @@ class Plan(RunConfig):
 
     @property
     def audited(self) -> bool:
-        """Made-up data has no answers to steal, and watching or profiling distorts the times."""
+        """Smoke runs are not audited, and nor are watched or profiled ones, whose times are off."""
         settings = self.settings
         if self.previous and not self.previous.audit:  # it kept no checkpoint for a steady curve
             return False
         return settings.audit and not (settings.smoke or self.watched or settings.profiler)
 
     def has_control_run(self, official_data: bool) -> bool:
-        """A set that is large enough to rank has one. The task's ceiling fits no other data."""
+        """Only a set that is large enough to rank has one, and only on the official data."""
         can = self.audited and self.entry.trains and bool(self.task.rules.audit.thin)
         return can and official_data and self.settings.runs >= figures.SMALLEST_SET
 

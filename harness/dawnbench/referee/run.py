@@ -80,7 +80,7 @@ class Run:
     """What an auxiliary run is for, such as "Smoke pass"."""
     quiet: bool = False
     other_split: Path | None = None
-    """What it trains on in place of the data's training split."""
+    """A folder that this run trains on in place of the real training split."""
     control_checkpoint: Path | None = None
     answers: dict[int, list[Any]] = field(default_factory=dict)
     """The predictions of the scored checkpoints that can still matter, by index."""

@@ -88,7 +88,7 @@ def _score(run: Run, server: Server, index: int) -> None:
 def load_and_answer(
     run: Run, server: Server, index: int, doing: str
 ) -> tuple[list[Any], float, float]:
-    """A checkpoint's predictions for the validation split, and the seconds to load and to answer.
+    """Return a checkpoint's predictions, the seconds to load it, and the seconds to answer.
 
     One checkpoint always gets the same batches, so rounding does not change its answers.
     """

@@ -1,4 +1,4 @@
-"""A process that loads checkpoints and answers items: what scoring and inference share."""
+"""A server is an entry's process that loads checkpoints and answers items."""
 
 import random
 import shutil
@@ -24,15 +24,16 @@ class Server:
         self._task = session.run.plan.task
         self.present = self._task.presenter(session.run.plan.config)
         self._shelf = session.mount("saved")
-        self._unseen = session.mount("unseen").path / "checkpoint"  # the process does not get it
+        self._unseen = session.mount("unseen").path / "checkpoint"  # this folder is not mounted
         self._loads = 0
         session.launch([self._shelf], "load_seconds")
         session.channels[0].takes_arrays = self._task.reduce is not None
 
     def load(self, checkpoint: Path | None) -> float:
-        """Reveal one checkpoint in place of the last, have it loaded, and give the seconds.
+        """Have the entry load a checkpoint, and return the seconds that it took.
 
-        It appears whole as the time starts, so no thread can work on it while it is copied.
+        The checkpoint's folder appears only as the timer starts, so that no thread of the entry can
+        read it while it is being copied.
         """
         session = self.session
         shutil.rmtree(self._shelf.path / str(self._loads), ignore_errors=True)
@@ -76,7 +77,7 @@ class Server:
         return answer, nanoseconds
 
     def round_trip(self, items: Any) -> tuple[Message, int]:
-        """The host's own encoding and decoding are outside the time."""
+        """Send a batch and time the answer. The host's own encoding and decoding are not timed."""
         channel, encoded = self.session.channels[0], wire.encode_batch(items)
         self.session.allow("answer_seconds")
         self.session.tick()
@@ -92,5 +93,5 @@ def server(run: Run, role: str, stop: threading.Event | None = None) -> Iterator
 
 
 def shuffled(count: int, secret: str | None = None) -> list[int]:
-    """An order that the entry, which knows the run's seed, cannot know."""
+    """Shuffle without the run's seed, which the entry knows."""
     return random.Random(secret).sample(range(count), count)

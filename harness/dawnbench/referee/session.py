@@ -60,7 +60,7 @@ class Session(Worker):
         self.confirm_gpu(greeting)
 
     def confirm_gpu(self, message: dict[str, Any]) -> None:
-        """Asked again at `start` and after `load`, since the framework may be imported late."""
+        """Check that the entry sees its GPUs. This is repeated, as it may import torch late."""
         if self._gpus and message.get("gpus") != len(self._gpus):
             raise UserError(
                 f"The run asked for gpus={len(self._gpus)}, but the entry's process can use "

@@ -116,7 +116,7 @@ class _Clock:
             case {"op": "log", "values": dict(values)}:
                 self._log(values, journal)
                 return True
-        # All else is acted on when every rank has asked for it.
+        # Any other message is acted on once every rank has sent it.
         if other := [asked for asked in self._waiting.values() if asked != message]:
             raise EntryError(f"had one rank send {other[0]!r:.80} and another {message!r:.80}")
         self._waiting[rank] = message

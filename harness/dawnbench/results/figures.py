@@ -18,7 +18,7 @@ from dawnbench.results.schema import (
 
 SMALLEST_SET = 3
 FREE_SHARE = 0.1
-"""Of a checkpoint's time: this much of its confirmation is not added to it."""
+"""A confirmation may take this share of the checkpoint's time before any time is added."""
 FEWEST_LATER = 4
 
 
@@ -31,10 +31,12 @@ def first_at_target(curve: Sequence[CurvePoint], target: Target) -> int | None:
 def first_steady(
     curve: Sequence[CurvePoint], target: Target, refuted: Collection[int] = ()
 ) -> int | None:
-    """The first checkpoint at the target from which on misses never outnumber hits.
+    """The index of the first checkpoint at the target after which the curve stays there.
 
-    That is judged up to twice its time, and over at least the next four, if there are any. After
-    lucky hits, a checkpoint must also beat them all, or its lead must end as large as their number.
+    For a target of 0.94, the curve 0.941, 0.938, 0.939, 0.942, 0.943 gives the fourth. From that
+    checkpoint on, misses must never outnumber hits, up to twice its time and over at least the next
+    four. If earlier hits were passed over as lucky, it must also score above them all, or end with
+    a lead of as many hits as they were.
     """
     scored = [(i, p.seconds, p.quality) for i, p in enumerate(curve) if p.quality is not None]
     merit = target.metric.merit
@@ -67,7 +69,7 @@ def best_quality(result: Result) -> float | None:
 
 
 def confirmation(result: Result) -> Confirmation | None:
-    """That of the counting checkpoint."""
+    """The confirmation of the counting checkpoint."""
     made, index = result.audit.confirmations if result.audit else [], counting(result)
     return next((one for one in made if one.index == index), None)
 
@@ -91,7 +93,11 @@ def derived(result: Result) -> dict[str, float | None]:
 
 
 def audited_curve(result: Result) -> list[CurvePoint]:
-    """For formats in which the first point at the target counts: that is then the one that did."""
+    """The curve for formats that count the first point at the target, such as DAWNBench's.
+
+    Lucky hits lose their quality, and the added time is included, so that such a format arrives at
+    the audited time to target.
+    """
     assert result.training
     curve, added = result.training.curve, result.training.added_seconds or 0
     first = len(curve) if (index := counting(result)) is None else index
@@ -124,7 +130,7 @@ def latency(nanoseconds: Sequence[int], first: Sequence[bool] | None) -> Latency
 
 
 def of_run(result: Result) -> Figures:
-    """The figures of one run that count."""
+    """A run's four figures. Each is None if it is unknown or missed the target."""
     figures = Figures()
     if result.status in ("failed", "interrupted"):
         return figures
@@ -138,7 +144,7 @@ def of_run(result: Result) -> Figures:
 
 
 def trimmed_mean(values: Sequence[float | None]) -> float | None:
-    """The mean without the best and the worst. A miss (None) is the worst; two leave no figure."""
+    """The mean without the best and the worst. One miss (None) is the worst; two give None."""
     met = sorted(value for value in values if value is not None)
     if len(values) < SMALLEST_SET or len(values) - len(met) > 1:
         return None

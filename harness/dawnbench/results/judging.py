@@ -12,7 +12,7 @@ from dawnbench.results.metrics import Metric
 from dawnbench.results.schema import Control, Paired, Result
 
 Z = 5
-# Room for what is not chance: a coarser number format for single items, and longer twins.
+# These allow for a coarser number format on single items, and for twins that are a word longer.
 SERVED_MARGIN, SLOWER_MARGIN = 0.005, 0.1
 SLOWER = 1.1
 """One round trip is slower than another if it takes over this many times as long."""

@@ -9,7 +9,7 @@ from dawnbench.results.schema import Control, Result
 
 
 def of(results: Sequence[Result]) -> list[str]:
-    """Of one run, or of a set's runs together."""
+    """The notes on one run, or on all the runs of a set."""
     found = [note for result in results for note in _conditions(result)]
     added = [r.training.added_seconds for r in results if r.training]
     if any(added):
@@ -22,7 +22,7 @@ def of(results: Sequence[Result]) -> list[str]:
 
 
 def one_of_each(remarks: Sequence[str]) -> list[str]:
-    """A set's runs make the same remark with other figures, and plurals. The last is kept."""
+    """Keep only the last of the remarks that differ in nothing but their numbers and plurals."""
     return list({re.sub(r"[\d.,]+|s\b", "", remark): remark for remark in remarks}.values())
 
 

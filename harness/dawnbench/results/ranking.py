@@ -16,14 +16,14 @@ def reasons(result: Result) -> list[str]:
 
 
 def standing(result: Result) -> Literal["provisional", "unranked", "self-reported"]:
-    """Of a run by itself: only a set is ranked."""
+    """A run by itself is at best provisional, because only a set is ranked."""
     if result.self_reported:
         return "self-reported"
     return "provisional" if result.ranked and not reasons(result) else "unranked"
 
 
 def no_figures_because(planned: RunSet, results: Sequence[Result]) -> str | None:
-    """Why a set, of which these runs were made, has no figures."""
+    """Why a set has no figures, given the runs that were made of it. None if it has them."""
     if misfit := figures.misfit(planned, results):
         return misfit
     status, runs = figures.settle(planned, results).status, len(planned.runs)

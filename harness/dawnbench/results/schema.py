@@ -41,7 +41,7 @@ class AssetRecord(Record):
     name: str
     """A file, a Hugging Face model, or the entry whose checkpoint it is."""
     sha256: str
-    """Of the file, or of the names and contents of a folder's files."""
+    """The hash of the file, or of the names and contents of a folder's files."""
     official: bool
     """The task allows it, and it came from a file with the published checksum."""
     revision: str | None = None
@@ -58,9 +58,9 @@ class EntryRecord(Record):
     name: str
     framework: str | None = None
     source_hash: str | None = None
-    """Covers the snapshot in source/: the entry without README and results, and shared code."""
+    """The hash of the snapshot: the entry without README and results, and the code it imports."""
     pins_hash: str | None = None
-    """Covers the base image's pinned requirements, kept in pins/."""
+    """The hash of the base image's pinned requirements."""
     git_commit: str | None = None
     image_id: str | None = None
     base_image: str | None = None
@@ -103,13 +103,13 @@ class Conditions(Record):
     limits: dict[str, Amount | None] = {}
     """All of the settings' `limits`, and the task's batch size and caps on checkpoints."""
     raised_limits: list[str] = []
-    """Those that are above what the rules allow."""
+    """The names of the limits that are above what the rules allow."""
     shared: str | None = None
     """The cores and GPUs that other runs had at the same time, in words."""
     rescored_from: str | None = None
     """The run whose checkpoints and training times these are."""
     resumed_from: str | None = None
-    """The run from whose last checkpoint, and that checkpoint's time, this one went on."""
+    """The run that this one resumed, from its last checkpoint and that checkpoint's time."""
 
 
 class CurvePoint(Record):
@@ -134,7 +134,7 @@ class Training(Record):
     cost_usd: Amount | None = None
     """The price of `seconds_to_target`."""
     energy_joules: Amount | None = None
-    """Used by `system.energy_of` until the target was met."""
+    """The energy that the parts in `system.energy_of` used until the target was met."""
     load_seconds: Amount | None = None
     """The slowest `load` while scoring."""
     curve: list[CurvePoint] = []
@@ -187,7 +187,7 @@ class Confirmation(Record):
     """One checkpoint, loaded by a fresh process and asked for the validation split in batches."""
 
     index: Count
-    """In `training.curve`."""
+    """The checkpoint's index in `training.curve`."""
     quality: Quality
     warmed_on: WarmedOn
     """Where the checkpoint that the process loaded first came from."""
@@ -198,22 +198,22 @@ class Confirmation(Record):
 
 
 class Paired(Record):
-    """The quality of two answers to each of some items."""
+    """Some items were answered twice. These are the qualities of the first and second answers."""
 
     items: Count
     before: Quality
     after: Quality
     unequal: Count
-    """The items whose two answers are not equally good."""
+    """How many items got two answers that are not equally good."""
 
 
 class Altered(Paired):
     margin: Fraction
     """The loss of quality that the task allows, beside what chance explains."""
     slower: Count
-    """The items whose altered twin took over a tenth longer."""
+    """How many twins took over a tenth longer than their original."""
     faster: Count
-    """The items that took over a tenth longer than their twin."""
+    """How many originals took over a tenth longer than their twin."""
 
 
 class Control(Record):
@@ -223,18 +223,18 @@ class Control(Record):
     distinct_items: Count
     ceiling: Quality
     quality: Quality | None = None
-    """Of its best checkpoint."""
+    """The quality of its best checkpoint."""
     wall_seconds: Amount | None = None
     error: str | None = None
 
 
 class Audit(Record):
     confirmations: list[Confirmation] = []
-    """All but the last missed the target."""
+    """In the order made. Each one before the last missed the target."""
     served: Paired | None = None
-    """In the confirmation's batches, and then as single items."""
+    """The answers in the confirmation's batches, against those to single items."""
     altered: Altered | None = None
-    """Single items as they are, and slightly changed."""
+    """The answers to single items, against those to slightly altered copies of them."""
     control: Control | None = None
     left_out: list[Literal["altered items", "control run"]] = []
     """The checks for which the task has no hook."""
@@ -259,7 +259,7 @@ class Usage(Record):
 
     peak_memory_bytes: Count | None = None
     cpu_percent: Amount | None = None
-    """The mean; 100 is one core."""
+    """The mean use of the CPU, where 100 is one core."""
     peak_gpu_memory_bytes: Count | None = None
     gpu_percent: Amount | None = None
 
@@ -267,11 +267,11 @@ class Usage(Record):
 class System(Record):
     cpu: str | None = None
     cores: Count | None = None
-    """Those that the run could use."""
+    """The number of logical processors that the run could use."""
     vcpus: Count | None = None
-    """All that the machine has."""
+    """The number of logical processors that the machine has."""
     cpu_quota: Amount | None = None
-    """The cores' worth of time to which a cgroup held the harness."""
+    """A cgroup's limit on the harness's CPU time, in cores."""
     memory_bytes: Count | None = None
     os: str | None = None
     gpus: list[GpuRecord] = []
@@ -327,7 +327,7 @@ class Result(Record):
     """The run kept to its rules, so a set of such runs can rank. Alone it is provisional."""
     unranked_because: list[str]
     standing: Literal["provisional", "unranked"] | None = None
-    """Of this run by itself, when it was made."""
+    """The standing of this run by itself, when it was made."""
     conditions: Conditions = Field(default_factory=Conditions)
     entry: EntryRecord
     task: TaskRecord
@@ -398,7 +398,7 @@ class RunSet(Record):
     entry: str
     task: str
     runs: list[Member]
-    """Fixed before the first run, so that none can be dropped."""
+    """The list is fixed before the first run, so that no run can be dropped."""
     status: Literal["valid", "provisional", "void", "interrupted"]
     figures: Figures = Field(default_factory=Figures)
     ranked: bool | None = None

@@ -11,6 +11,7 @@ from dawnbench.referee import rules
 from dawnbench.referee.plan import Plan
 from dawnbench.results import store
 from dawnbench.results.schema import RULES, Audit, Conditions, EntryRecord, Result, TaskRecord
+from dawnbench.runtimes import ISOLATED
 from dawnbench.tasks import assets, datasets, trained
 
 
@@ -51,7 +52,7 @@ def _conditions(plan: Plan) -> Conditions:
     previous_id = previous.run_id if previous else None
     resumed_before = previous.conditions.resumed_from if previous else None
     return Conditions(
-        isolated=plan.runtime.isolated,
+        isolated=plan.runtime.name in ISOLATED,
         smoke=settings.smoke,
         watched=plan.watched,
         profiled=settings.profiler is not None,

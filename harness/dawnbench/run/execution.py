@@ -169,7 +169,7 @@ def _train_first(plan: Plan, asset: CheckpointAsset) -> None:
 
 
 def _members(plan: Plan, stem: str) -> list[Member]:
-    """A set's runs are numbered. A user's seed counts up over them; otherwise each is drawn."""
+    """The ids and seeds of the runs. seed=5 gives 5, 6, 7 and so on; otherwise each is drawn."""
     first = plan.previous.entry.seed if plan.previous else plan.settings.seed
     return [
         Member(

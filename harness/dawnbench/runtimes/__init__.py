@@ -1,4 +1,4 @@
-"""Where an entry's code runs: in Docker, or as a process of the host."""
+"""A runtime is where an entry's code runs: in Docker, or as a process of the host."""
 
 from dawnbench.config.entries import Entry
 from dawnbench.config.settings import Settings
@@ -8,6 +8,9 @@ from dawnbench.runtimes.local import Local
 from dawnbench.system.errors import UserError
 
 __all__ = ["Environment", "Launch", "Mount", "Process", "Runtime", "choose"]
+
+ISOLATED = ("docker",)
+"""The names of the runtimes that keep the contract, so that their runs can rank."""
 
 
 def choose(

@@ -1,10 +1,10 @@
-"""The one interface that both runtimes sit behind."""
+"""The interface of a runtime: it builds an environment, which launches processes."""
 
 import signal
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,16 +41,16 @@ class Mount:
 @dataclass(frozen=True)
 class Launch:
     arguments: Sequence[str]
-    """For the environment's Python."""
-    variables: dict[str, str]
-    mounts: Sequence[Mount]
+    """The arguments for the environment's Python."""
     work: Mount
     scratch: Path
     owner: Path
-    """The folder of `scratch.new` that the process may not outlive."""
+    """A folder from `scratch.new`. The process is killed when that folder is removed."""
     gpus: Sequence[Gpu]
     limits: Limits
-    on_output: Callable[[bytes], None]
+    variables: dict[str, str] = field(default_factory=dict)
+    mounts: Sequence[Mount] = ()
+    on_output: Callable[[bytes], None] = lambda _: None
     interactive: bool = False
     network: bool = False
     """Whether it gets the host's network. An entry never does."""
@@ -87,7 +87,6 @@ class Environment(ABC):
 
 class Runtime(ABC):
     name: str
-    isolated: bool
     version: str | None = None
 
     @abstractmethod
@@ -103,7 +102,7 @@ def exited(status: int) -> Exit:
 
 
 def killed_by(number: int) -> Exit:
-    """Under cgroup v2 an engine may miss that the kernel killed for memory, so this hints at it."""
+    """The message hints at memory, since under cgroup v2 an engine may miss an OOM kill."""
     hint = ", as happens when memory runs out" if number == signal.SIGKILL else ""
     return Exit(f"was killed by signal {number} ({signal.strsignal(number)}){hint}")
 

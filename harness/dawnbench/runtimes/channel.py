@@ -92,5 +92,5 @@ def parse(message: Message) -> Any:
 
 
 def printable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which a result cannot hold."""
+    """Escape lone surrogates, which JSON can carry but a UTF-8 file cannot."""
     return text.encode(errors="backslashreplace").decode()

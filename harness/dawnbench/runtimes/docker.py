@@ -34,7 +34,6 @@ STOPPED = (
 
 class Docker(Runtime):
     name = "docker"
-    isolated = True
 
     def __init__(self, settings: Settings, gpus: list[Gpu]) -> None:
         """Raises Unusable unless a container can really be run and talked to."""
@@ -54,7 +53,7 @@ class Docker(Runtime):
 
     @property
     def user(self) -> str:
-        """The caller, whom a rootless engine calls root."""
+        """The user id for containers: the caller's, which a rootless engine maps to root."""
         rootless = "rootless" in engine.security(self.info)
         return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
 
@@ -77,17 +76,7 @@ class Docker(Runtime):
             listener.listen()
             work = Mount("work", folder)
             for given in ([], gpus) if gpus else ([],):
-                launch = Launch(
-                    ["-c", script],
-                    {},
-                    [],
-                    work,
-                    folder,
-                    owner,
-                    given,
-                    settings.limits,
-                    lambda _: None,
-                )
+                launch = Launch(["-c", script], work, folder, owner, given, settings.limits)
                 try:
                     with interrupts.deferred():
                         container = Container(self, self.os_id, launch)
@@ -108,7 +97,7 @@ class Docker(Runtime):
 
 
 def cpuset(engine_info: dict[str, Any]) -> str | None:
-    """The harness's own cores if it is bound to some: the engine's children do not inherit that."""
+    """The cores for a container, if the harness is bound to some. Docker does not inherit that."""
     cores = description.own_cores()
     if len(cores) >= len(description.all_cores()):
         return None
@@ -162,7 +151,7 @@ class Container(Process):
             "USER": "entry",
             "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
         }
-        # An image may ask for every GPU, and an engine's default runtime may oblige.
+        # Without this, an image that asks for every GPU would get them on some engines.
         variables["NVIDIA_VISIBLE_DEVICES"] = ",".join(uuids) or "void"
         host_config = api.create_host_config(
             network_mode="host" if launch.network else "none",

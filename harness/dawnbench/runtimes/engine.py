@@ -21,7 +21,7 @@ LOCAL_OS = "dawnbench-os:bookworm"
 ENGINE_ERRORS = (DockerException, OSError)
 ANSWER_SECONDS = 120
 LABEL = "dawnbench"
-"""On each container: the scratch folder that it may not outlive."""
+"""Each of our containers has this label, whose value is the scratch folder that owns it."""
 
 Api = Any
 
@@ -55,12 +55,12 @@ def security(info: dict[str, Any]) -> set[str]:
 
 
 def unlabelled(info: dict[str, Any]) -> list[str]:
-    """SELinux would refuse the host's socket, and its files unless they were relabelled."""
+    """Turn SELinux labels off, since SELinux would refuse the host's socket and files."""
     return ["label=disable"] if "selinux" in security(info) else []
 
 
 def remove_containers(api: Api, is_done: Callable[[Path], bool]) -> None:
-    """Ours, chosen by their scratch folder."""
+    """Remove each of our containers for whose scratch folder `is_done` is true."""
     for container in api.containers(all=True, filters={"label": LABEL}):
         if is_done(Path(container["Labels"][LABEL])):
             with suppress(*ENGINE_ERRORS):

@@ -47,17 +47,17 @@ def new() -> Iterator[Path]:
 
 
 def for_sockets(folder: Path) -> Path:
-    """A socket's path must be short, wherever the cache is."""
+    """A folder in /tmp for this one's sockets, whose paths must be short."""
     return Path("/tmp", f"dawnbench-{folder.name}")
 
 
 def mark(folder: Path) -> dict[str, str]:
-    """The variable that makes a process the folder's, and so all that it starts."""
+    """The environment variable that marks a process and its children as owned by the folder."""
     return {MARK: folder.name}
 
 
 def _marked(folder: Path) -> Iterator[psutil.Process]:
-    """The folder's live processes, even in a container: they have the caller's user id."""
+    """The folder's live processes. Those in a container are visible too, as they are the user's."""
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             if (process := psutil.Process(pid)).environ().get(MARK) == folder.name:
@@ -65,7 +65,7 @@ def _marked(folder: Path) -> Iterator[psutil.Process]:
 
 
 def kill(folder: Path) -> None:
-    """Again and again, since some may be forking. A leader takes its whole group with it."""
+    """Kill the folder's processes and their groups, repeatedly, since some may be forking."""
     deadline, found = time.monotonic() + KILL_SECONDS, True
     while found and time.monotonic() < deadline:
         found = False

@@ -21,9 +21,10 @@ SPARE_DISK_BYTES = 64 * 2**20  # left free, so that the result can still be writ
 
 
 class Gauge:
-    """The machine's total is cheap to read, and the entry's share of it is not.
+    """Tells when an entry reaches a limit, while seldom measuring the entry itself.
 
-    So the share is measured only once the total has risen by half of what the entry has left.
+    For example, the disk's total use is cheap to read, but `du` on the entry's folders is not. So
+    `du` runs only once the total has risen by half of what the entry has left.
     """
 
     def __init__(self, limit: float, total: Callable[[], int]) -> None:
@@ -39,7 +40,7 @@ class Gauge:
 
 
 class Watchdog:
-    """Made before the launch, for the folders that the process may write to."""
+    """Create it before the launch, with the folders that the process may write to."""
 
     def __init__(self, limits: Limits, writable: Sequence[Path]) -> None:
         self._limits, self._writable = limits, writable
@@ -93,7 +94,7 @@ class Watchdog:
         return 1024 * int(listing.split()[-2]) if listing else 0
 
     def _running(self, pid: int) -> int:
-        """Endless forking starves us too, so the count that reads no file comes first."""
+        """Count processes and threads. The cheap count is first, as a fork bomb starves us too."""
         session = set()
         for other in psutil.pids():
             with suppress(OSError):
@@ -114,7 +115,7 @@ def _used(folder: Path) -> int:
 
 
 def _room(folder: Path) -> float:
-    """Some file systems give no size, or no number of inodes."""
+    """The free bytes on a disk. Some file systems report no size, or no number of inodes."""
     disk = os.statvfs(folder)
     if disk.f_files and not disk.f_favail:
         return 0

@@ -108,7 +108,7 @@ class Worker:
         self.channels, self.on_tick = [], lambda: None
 
     def _blame(self, error: Closed | EntryError) -> EntryError | UserError:
-        """A limit or the machine may be behind what looks like a crash."""
+        """Find the real cause: what looks like a crash may be a limit, or a fault of the machine."""
         if self._watchdog and (cause := self._watchdog.broken or self._watchdog.full_disk()):
             return cause
         if isinstance(error, EntryError):
@@ -120,7 +120,7 @@ class Worker:
             return fault
 
     def failed(self, log_tail: tuple[str, ...]) -> None:
-        """Given the process's last lines, if the conversation ends in an error."""
+        """Called with the process's last lines of output if the block ends in an error."""
 
     def mount(self, name: str, writable: bool = False) -> Mount:
         """A new, empty folder that lasts as long as this worker."""
@@ -149,7 +149,7 @@ class Worker:
             raise Overdue(self._overdue)
 
     def send(self, message: dict[str, Any]) -> None:
-        """To every rank."""
+        """Send a message to every rank."""
         for channel in self.channels:
             channel.send(wire.encode(message))
 

@@ -25,11 +25,11 @@ class AuditHooks(BaseModel, extra="forbid", frozen=True):
     """What the audit cannot do without knowing the task. A check without its hook is left out."""
 
     alter: ImportString[Callable[..., Any]] | None = None
-    """As the functions of `altering`."""
+    """A function like those of altering.py."""
     margin: Annotated[float, Field(ge=0, lt=1)] = 0.002
     """The quality that `alter` may cost an honest model on average."""
     thin: ImportString[Callable[..., int]] | None = None
-    """As the functions of `thinning`."""
+    """A function like those of thinning.py."""
     ceiling: Annotated[float, Field(gt=0, le=1e12)] | None = None
     """The best that a control run may score."""
 
@@ -79,7 +79,7 @@ class Validation:
     """One uint8 array of images, or a list of JSON values or of what `Task.presenter` takes."""
     truths: Sequence[Any]
     passages: Sequence[str] | None = None
-    """Where items share something that could be cached, what each one shares."""
+    """For each item, the passage that it shares with others and that an entry could cache."""
 
     def batch(self, indices: Sequence[int]) -> Any:
         if isinstance(self.items, list):
@@ -113,7 +113,10 @@ class Task(ABC):
 
     @abstractmethod
     def prepare(self, files: Mapping[str, Path], out: Path) -> str:
-        """Repackage source files into `out`, the training split in train/; give the fingerprint."""
+        """Repackage the source files into `out`, with the training split in train/.
+
+        Return a fingerprint of the data's content.
+        """
 
     @abstractmethod
     def generate(self, out: Path) -> str:
@@ -132,7 +135,7 @@ class Task(ABC):
 
     @abstractmethod
     def check(self, prediction: Any) -> Any:
-        """One prediction in its plain form; ValueError, saying what it should be, if it is none."""
+        """Return one prediction in its plain form, or raise ValueError to say what is wrong."""
 
     @abstractmethod
     def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
@@ -143,7 +146,10 @@ class Task(ABC):
         return {}
 
     def presenter(self, config: Mapping[str, Any]) -> Callable[[Any], Any]:
-        """What turns a validation batch into an entry's input. UserError if its config is wrong."""
+        """Return the function that turns a batch into an entry's input, such as a centre crop.
+
+        Raise UserError if the entry's config asks for something impossible.
+        """
         return lambda batch: batch
 
     def stand_in(self, asset: str, path: Path) -> None:
@@ -151,7 +157,7 @@ class Task(ABC):
         raise UserError(f"The task {self.name} has no stand-in for {asset}. Give it `stand_in`.")
 
     def scores(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
-        """What `score` gives, once it is known to fit in a result."""
+        """Call `score`, and check that a result can hold what it returns."""
         scores = {name: float(value) for name, value in self.score(predictions, truths).items()}
         if self.rules.metric not in scores or not all(map(self.metric.allows, scores.values())):
             kind = "fractions from 0 to 1" if self.rules.unit == FRACTION else "finite numbers"

@@ -1,1 +1,1 @@
-"""The audit: what catches an entry that brings knowledge with it, or works after its checkpoint."""
+"""The audit catches an entry that brings knowledge with it, or works after its checkpoint."""

@@ -1,4 +1,4 @@
-"""Confirmation: a fresh process answers with the counting checkpoint alone, and that is timed."""
+"""In the confirmation, a fresh process loads the counting checkpoint and answers, on a clock."""
 
 import random
 import threading
@@ -26,11 +26,11 @@ WARM_UP_SECONDS = 3
 # A blank checkpoint is cheap if set-up and the first checkpoint took no more than one of these.
 CHEAP_SECONDS, CHEAP_SHARE = 5, 0.05
 HIDDEN_SHARE = 0.02
-"""Of a checkpoint's time: the most that a warm-up on the checkpoint itself may have saved."""
+"""A warm-up on the checkpoint itself may save at most this share of the checkpoint's time."""
 
 
 def confirm(run: Run) -> None:
-    """Confirm the checkpoint that counts. If it misses now, the next that counts has its turn."""
+    """Confirm the checkpoint that counts. If it now misses the target, confirm the next one."""
     if not (audit := run.result.audit):
         return
     with ExitStack() as stack:
@@ -50,7 +50,11 @@ def confirm(run: Run) -> None:
 
 
 def _on_itself(run: Run, index: int) -> Confirmation | None:
-    """This spares a dear blank checkpoint, unless the warm-up may have done the model's work."""
+    """Warm up on the checkpoint itself, if training a blank one would take long.
+
+    This returns None if a blank checkpoint is needed after all, because the warm-up was slow enough
+    to have hidden a fit.
+    """
     setup, first = run.training.setup_seconds or 0, run.curve[0].seconds
     whole = setup + (run.training.wall_seconds or 0)
     if run.control_checkpoint or setup + first <= max(CHEAP_SECONDS, CHEAP_SHARE * whole):
@@ -61,7 +65,7 @@ def _on_itself(run: Run, index: int) -> Confirmation | None:
 
 @contextmanager
 def _blank(run: Run) -> Iterator[tuple[WarmedOn, Path | None]]:
-    """A checkpoint of the same config, and so the same shapes, that has not learnt the task."""
+    """Yield a blank checkpoint: one with the real config's shapes that has not learnt the task."""
     if run.control_checkpoint:
         yield "the control run", run.control_checkpoint
         return
@@ -92,7 +96,7 @@ def _train_to_a_checkpoint(run: Run) -> None:
 def _confirm(
     run: Run, index: int, warmed_on: WarmedOn, warm_up: Path | None
 ) -> tuple[Confirmation, float]:
-    """Also the seconds by which the warm-up was slower than as much work was afterwards."""
+    """Return the confirmation, and how many seconds slower the warm-up was than the same work."""
     task, validation = run.plan.task, run.validation
     whole, rest = divmod(len(validation.ids), task.rules.batch_size)
     sizes = [rest] * bool(rest) + [task.rules.batch_size] * whole
@@ -119,13 +123,13 @@ def _confirm(
 
 
 def _made_up(run: Run, server: Server, sizes: list[int]) -> Iterator[Any]:
-    """Batches of these sizes, each drawn anew, since an entry's work may depend on the items."""
+    """Draw a new made-up batch of each size, since an entry's work may depend on the items."""
     items = run.inputs.made_up.validation
     return (server.present(items.batch(random.choices(range(len(items.ids)), k=n))) for n in sizes)
 
 
 def _floor(run: Run, server: Server, sizes: list[int]) -> float:
-    """What the empty predictor takes over such batches, and over one message more for `load`."""
+    """Time the empty predictor on batches of these sizes, plus one message for `load`."""
     distinct, each = list({1, *sizes}), {}
     for size, batch in zip(distinct, _made_up(run, server, distinct), strict=True):
         most = FLOOR_MOST_NS + FLOOR_MOST_NS_A_BYTE * len(wire.encode_batch(batch))

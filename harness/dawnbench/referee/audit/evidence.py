@@ -1,4 +1,4 @@
-"""From answers and round trips to the audit's measurements. `run` and `verify` share it. No I/O."""
+"""Computing the audit's measurements from stored answers, for both `run` and `verify`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from dawnbench.tasks import Task, Validation
 
 
 def packed(predictions: Sequence[Any], validation: Validation) -> list[Any]:
-    """In the order of the sorted ids, which is the same in any copy of the data."""
+    """Sort predictions by item id, an order that is the same in any copy of the data."""
     by_id = dict(zip(validation.ids, predictions, strict=True))
     return [by_id[item] for item in sorted(by_id)]
 
@@ -19,14 +19,14 @@ def unpacked(stored: Sequence[Any], validation: Validation) -> dict[str, Any]:
 
 
 def served(task: Task, validation: Validation, batched: Sequence[Any], trips: RoundTrips) -> Paired:
-    """The answers in batches, as `packed` gave them, against those to single items."""
+    """Compare the answers in batches, as `packed` returned them, with those to single items."""
     return _paired(task, validation, unpacked(batched, validation), trips)
 
 
 def altered(
     task: Task, validation: Validation, originals: RoundTrips, twins: RoundTrips
 ) -> Altered:
-    """The sample's items as they are, against their altered twins."""
+    """Compare the answers and latencies of the sampled items with those of their altered twins."""
     answers = dict(zip(originals.ids, originals.predictions, strict=True))
     taken = dict(zip(originals.ids, originals.nanoseconds, strict=True))
     times = [(taken[item], ns) for item, ns in zip(twins.ids, twins.nanoseconds, strict=True)]

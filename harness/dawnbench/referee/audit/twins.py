@@ -1,4 +1,4 @@
-"""Altered items: a secret sample gets twins, which are asked for among the timed items."""
+"""A twin is a slightly altered validation item. Twins are mixed in among the timed items."""
 
 import random
 from collections.abc import Sequence
@@ -14,21 +14,25 @@ SHARE, FEWEST = 0.2, 500
 
 class Request(NamedTuple):
     position: int
-    """In the validation split."""
+    """The item's index in the validation split."""
     batch: Any
-    """Of one item."""
+    """A batch that holds only this item."""
     is_twin: bool = False
 
 
 def sample(validation: Validation, order: Sequence[int]) -> set[int]:
-    """A twin's passage is new to the entry, so its original must be the first of its own."""
+    """Draw the items that get a twin.
+
+    On SQuAD, a twin's passage is new to the entry. To be fair, only the first question of a passage
+    is drawn, because the original passage is then new too.
+    """
     firsts = validation.first_of_passage(order) or [True] * len(order)
     fit = [position for position, first in zip(order, firsts, strict=True) if first]
     return set(random.Random().sample(fit, _size(len(fit), len(order))))
 
 
 def is_a_sample(twins: RoundTrips, originals: RoundTrips) -> bool:
-    """Whether stored twins are as many as `sample` draws, each of another item."""
+    """Whether the stored twins are as many as `sample` draws, and all of different items."""
     items = len(originals.ids)
     size = _size(sum(originals.first) if originals.first else items, items)
     columns = (twins.ids, twins.predictions, twins.nanoseconds, {*twins.ids} & {*originals.ids})
@@ -40,7 +44,7 @@ def _size(fit: int, items: int) -> int:
 
 
 def mixed_in(task: Task, originals: list[Request], chosen: set[int]) -> list[Request]:
-    """The originals in their order, and each twin at a random place, before or after its own."""
+    """Keep the originals in their order, and insert each twin at a random place."""
     requests, draw = list(originals), np.random.default_rng()
     for original in originals:
         if original.position in chosen:

@@ -20,7 +20,7 @@ from dawnbench.system import console, interrupts
 from dawnbench.system.errors import UserError
 
 LONGEST_PAUSE = 30.0
-# A job's last file may be slower to cross a shared file system than its end is to reach squeue.
+# On a shared file system, a job's result may appear this long after the job has left squeue.
 SECONDS_FOR_FILES = 60.0
 _OPTION = re.compile(r"slurm\.([a-z][a-z_-]*)=([^\n\r]+)")
 _OURS = re.compile("array|chdir|output|error|nodes|ntasks|ntasks_per_node|signal|wrap|wait")
@@ -71,7 +71,7 @@ def options(overrides: Sequence[str]) -> dict[str, Any]:
 
 
 def gpus_for(settings: Settings) -> int:
-    """Only what is asked for: the machine that submits cannot see what the nodes have."""
+    """Request only the GPUs that the user asked for, as a login node cannot see the nodes'."""
     if isinstance(settings.gpus, list):
         raise UserError("Slurm chooses the GPUs. Give gpus= a number, not a list.")
     if settings.device == "cpu" or not (settings.gpus or settings.device == "cuda"):
@@ -114,7 +114,7 @@ def _on_the_node(job: Job) -> Attempt:
 
 
 def _collect(jobs: dict[str, tuple[Job, SlurmJob]]) -> Attempts:
-    """Takes each job out of `jobs` as it ends. squeue tells: not every cluster has sacct."""
+    """Remove each job from `jobs` as it ends. It asks squeue, as not every cluster has sacct."""
     total, began = len(jobs), time.monotonic()
     seen = dict.fromkeys(jobs, began)
     with console.activity("Waiting for Slurm", total) as activity:
