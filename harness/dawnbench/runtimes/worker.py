@@ -108,7 +108,7 @@ class Worker:
         self.channels, self.on_tick = [], lambda: None
 
     def _blame(self, error: Closed | EntryError) -> EntryError | UserError:
-        """Find the real cause: what looks like a crash may be a limit, or a fault of the machine."""
+        """Find the real cause: what looks like a crash may be a limit or a fault of the machine."""
         if self._watchdog and (cause := self._watchdog.broken or self._watchdog.full_disk()):
             return cause
         if isinstance(error, EntryError):
