@@ -12,11 +12,10 @@ import pytest
 from dawnbench import tasks
 from dawnbench.data import downloads, hub
 from dawnbench.loaders import splits
-from dawnbench.results.schema import AssetRecord
 from dawnbench.system import seals
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import checksum, checksum_folder, digest
-from dawnbench.tasks import assets, datasets
+from dawnbench.system.files import checksum, digest
+from dawnbench.tasks import assets, datasets, trained
 from dawnbench.tasks.supply import supply
 from photos import write_photo
 from planted import HERE, plant
@@ -187,10 +186,10 @@ def test_a_model_is_downloaded_again_only_if_it_has_changed(monkeypatch):
 
 
 def test_an_entry_is_given_a_copy_of_an_earlier_runs_checkpoint(photos):
-    record = AssetRecord(name="trainer", sha256=checksum_folder(photos), official=False)
+    result = SimpleNamespace(entry=SimpleNamespace(name="trainer"), run_id="1")
     before = contents(photos)
     for _ in range(2):
-        given = assets.copy_of(assets.CachedAsset(photos, record)).path
+        given = assets.of_run(trained.Found(result, photos)).path
         assert contents(given) == before
         flip_a_byte(given / min(before))
     assert contents(photos) == before

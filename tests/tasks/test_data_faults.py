@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 from dawnbench import tasks
-from dawnbench.system import files
+from dawnbench.system import cache, files
 from dawnbench.system.errors import UserError
 from dawnbench.tasks import datasets
 from dawnbench.tasks.supply import supply
@@ -101,7 +101,7 @@ def test_a_lock_clears_only_the_drafts_of_its_own_place(tmp_path):
     with (
         files.drafts(tmp_path / "a") as dead,
         files.drafts(tmp_path / "a-b") as live,
-        files.locked(tmp_path / "a"),
+        cache.locked(tmp_path / "a", "prepare a"),
     ):
         assert (dead.exists(), live.exists()) == (False, True)
 

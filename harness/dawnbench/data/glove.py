@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import impostor
+from dawnbench.system.files import failed_download
 
 NAME = re.compile(r"glove\..*\.(\d+)d\.txt")
 
@@ -20,7 +20,7 @@ def copy(source: IO[bytes], target: Path, origin: Path) -> None:
                 continue
             if line.count(b" ") != width:
                 raise UserError(
-                    f"{origin} {impostor(origin) or 'is cut off or not GloVe in UTF-8'}: "
+                    f"{origin} {failed_download(origin) or 'is cut off or not GloVe in UTF-8'}: "
                     f"line {number:,} is not a word and {width} numbers. Download it again."
                 )
             file.write(line + b"\n")

@@ -1,24 +1,17 @@
 """Assets that are files of a Hugging Face model at one commit."""
 
+import fnmatch
 import re
 import shutil
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from dawnbench.system import console, paths, seals
+from dawnbench.system import cache, console, paths, seals
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import (
-    DISK_FULL,
-    checksum_folder,
-    digest,
-    filling_cache,
-    locked,
-    write_text,
-)
+from dawnbench.system.files import DISK_FULL, checksum_folder, digest, filling_cache, write_text
 
 PICKLES = (".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth")
 
@@ -42,20 +35,16 @@ class Model(BaseModel, extra="forbid", frozen=True):
 
     @property
     def home(self) -> Path:
-        """Holds files/ and their checksum, once they have been fetched."""
+        """The cache folder, which holds the model in `files/` and its checksum in `sha256`."""
         key = digest(self.huggingface, self.revision, *sorted(self.files))
         return paths.cache("assets") / f"hub-{key[:16]}"
 
     def select(self, listed: list[str]) -> list[str]:
-        """The wanted ones among a repository's files. A pickle must be named in full."""
+        """Choose among a repository's files. A pickle can run code, so no wildcard matches one."""
         plain = [name for name in listed if PurePosixPath(name).suffix.lower() not in PICKLES]
         chosen: set[str] = set()
         for pattern in self.files:
-            matches = (
-                [pattern]
-                if pattern in listed
-                else [name for name in plain if fnmatchcase(name, pattern)]
-            )
+            matches = [pattern] if pattern in listed else fnmatch.filter(plain, pattern)
             if not matches:
                 raise UserError(
                     f"{self.huggingface} has no file '{pattern}' at that revision (a pattern "
@@ -66,20 +55,22 @@ class Model(BaseModel, extra="forbid", frozen=True):
 
 
 def fetch(model: Model) -> tuple[Path, str]:
-    """The folder of the model's files, and its checksum. Only the first call needs the network."""
+    """Return the folder of the model's files and its checksum. Only the first call downloads."""
+    home, action = model.home, f"download {model}"
+
+    def seal_old_download() -> None:  # versions before 0.3.0 wrote no seal
+        with suppress(OSError, UserError):
+            if (home / "sha256").read_bytes() == checksum_folder(home / "files").encode():
+                seals.seal(home)
 
     def fill(draft: Path) -> None:
-        with filling_cache(f"download {model}"), console.activity(f"Downloading {model}"):
+        with filling_cache(action), console.activity(f"Downloading {model}"):
             _download(model, draft / "files")
             write_text(draft / "sha256", checksum_folder(draft / "files"))
 
-    with locked(model.home), suppress(OSError, UserError):  # an earlier version's has no seal
-        if not seals.is_sealed(model.home):
-            known = (model.home / "sha256").read_bytes()
-            if checksum_folder(model.home / "files").encode() == known:
-                seals.seal(model.home)
-    seals.ensure(model.home, fill)
-    return model.home / "files", (model.home / "sha256").read_text(encoding="ascii")
+    cache.ensure(home, action, lambda: seals.is_sealed(home), seal_old_download)
+    seals.ensure(home, fill)
+    return home / "files", (home / "sha256").read_text(encoding="ascii")
 
 
 def _download(model: Model, folder: Path) -> None:
@@ -91,7 +82,7 @@ def _download(model: Model, folder: Path) -> None:
             hub.hf_hub_download(model.huggingface, name, revision=model.revision, local_dir=folder)
     except UserError:
         raise
-    except Exception as error:  # its HTTP library, and so its errors, differ between versions
+    except Exception as error:  # the client's versions raise errors of different libraries
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         status = getattr(getattr(error, "response", None), "status_code", None)
@@ -102,4 +93,4 @@ def _download(model: Model, folder: Path) -> None:
             else "Check the connection; HF_ENDPOINT names a mirror."
         )
         raise UserError(f"Cannot download {model} ({reason:.200}). {advice}") from None
-    shutil.rmtree(folder / ".cache", ignore_errors=True)  # the client's notes, with times in them
+    shutil.rmtree(folder / ".cache", ignore_errors=True)  # its timestamps would alter the checksum

@@ -1,4 +1,4 @@
-"""A training split in a loader's own format: converted once, off the clock, and cached."""
+"""Converting a training split to a loader's own format, once and off the clock."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ from dawnbench.runtimes import Environment, Mount
 from dawnbench.runtimes.worker import Worker
 from dawnbench.system import console, paths, seals
 from dawnbench.system.errors import EntryError
-from dawnbench.system.files import digest, read_json, write_text
+from dawnbench.system.files import digest
 
 MAX_SECONDS = 24 * 3600
 WORKER = "dawnbench.loaders.worker"
@@ -31,7 +31,7 @@ class Installed:
     settings: Settings
     log: Path
     version: str | None = None
-    """Of its library, once a process has told it."""
+    """The version of the loader's library. It is known once a process has started."""
 
     @contextmanager
     def started(
@@ -42,7 +42,7 @@ class Installed:
         ranks: int = 1,
         remote: Mapping[str, str] | None = None,
     ) -> Iterator[Worker]:
-        """A process that has imported the adapter. With `remote` variables it has the network."""
+        """Start a process that imports the adapter. `remote` gives it variables and a network."""
         description, locate = self.loader.description, self.environment.locate
         with Worker(self.environment, self.settings, self.log) as process:
             process.who = description.title
@@ -67,16 +67,11 @@ class Installed:
             yield process
 
     def repackaged(self, split: Path, identity: str) -> tuple[Path, Repackaging]:
-        """The folder that its `convert` wrote for the split, now or earlier."""
+        """Return the converted split from the cache, converting it first if it is not there."""
         key = digest(self.loader.converter_hash, identity)[:24]
         home = paths.cache("repackaged") / f"{self.loader.name}-{key}"
-
-        def fill(draft: Path) -> None:
-            facts = self.convert(split, draft / "out")
-            write_text(draft / "facts.json", facts.model_dump_json())
-
-        cached = seals.ensure(home, fill)
-        return home / "out", Repackaging(**read_json(home / "facts.json") | {"cached": cached})
+        out, facts = seals.ensure_output(home, lambda out: self.convert(split, out))
+        return out, Repackaging(**facts)
 
     def convert(self, split: Path, folder: Path) -> Repackaging:
         out = Mount("out", folder, writable=True)
@@ -98,7 +93,7 @@ class Installed:
 
 
 def size_of(folder: Path) -> int:
-    """The bytes of a folder's files, which must all be plain ones."""
+    """Add up the sizes of a folder's files in bytes. A link or a special file is an error."""
     total = 0
     for path in folder.rglob("*"):
         if path.is_symlink() or not (path.is_file() or path.is_dir()):

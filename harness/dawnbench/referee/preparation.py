@@ -1,4 +1,4 @@
-"""An inference-only entry's `prepare`: once, off the clock, with training items alone."""
+"""Calling an inference-only entry's `prepare`, off the clock and on training items only."""
 
 import json
 import random
@@ -13,34 +13,30 @@ from dawnbench.referee.session import Session
 from dawnbench.results.schema import Preparation
 from dawnbench.system import console, paths, seals
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import checksum_folder, digest, read_json, write_text
+from dawnbench.system.files import checksum_folder, digest
 
 MAX_SAMPLE_BYTES = 2 * 2**30
-SAMPLE_SEED = 0  # not the run's, so that every run can use one output
+SAMPLE_SEED = 0  # fixed, so that runs with different seeds share the cached output
 
 
 def obtain(run: Run) -> Path:
-    """The folder that `prepare` wrote, now or in an earlier run with the same inputs."""
+    """Return the folder that `prepare` wrote, now or in an earlier run with the same inputs."""
     home = paths.cache("prepared") / f"{run.plan.task.name}-{_key(run)[:24]}"
-
-    def fill(draft: Path) -> None:
-        write_text(draft / "facts.json", _prepare(run, draft / "out").model_dump_json())
-
-    cached = seals.ensure(home, fill)
-    run.result.preparation = Preparation(**read_json(home / "facts.json") | {"cached": cached})
+    out, facts = seals.ensure_output(home, lambda out: _prepare(run, out))
+    run.result.preparation = Preparation(**facts)
     run.save()
-    return home / "out"
+    return out
 
 
 def _key(run: Run) -> str:
-    """All that the output may depend on: an engine may be tuned to the very processor."""
+    """Hash all that the output may depend on. An inference engine may tune itself to the CPU."""
     plan, system = run.plan, run.result.system
     inputs = (
-        run.result.harness_version,  # which chooses and decodes the sample
+        run.result.harness_version,  # the harness chooses and decodes the sample
         plan.entry.source_hash,
         plan.config,
         run.inputs.environment.identity,
-        {key: held.record.sha256 for key, held in run.inputs.assets.items()},
+        {key: asset.record.sha256 for key, asset in run.inputs.assets.items()},
         run.inputs.dataset.fingerprint,
         plan.settings.limits.setup_seconds,
         (system.cpu, system.cores, system.driver, [gpu.name for gpu in plan.gpus[:1]]),

@@ -1,4 +1,4 @@
-"""An entry's image as a chain of steps, each named by its inputs and so made only once."""
+"""Building an entry's image in steps. Each step's tag is a hash of its inputs, so it is reused."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from docker.types import Mount
 
@@ -13,9 +14,9 @@ from dawnbench.config.entries import Entry, Files, Layer, write_tree
 from dawnbench.runtimes import engine, pip, scratch
 from dawnbench.runtimes.base import RequirementsError
 from dawnbench.runtimes.engine import Api
-from dawnbench.system import interrupts, paths
+from dawnbench.system import cache, interrupts, paths
 from dawnbench.system.errors import EntryError, UserError
-from dawnbench.system.files import digest, locked
+from dawnbench.system.files import digest
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 DEBIAN = """FROM {}
@@ -28,7 +29,7 @@ class Step:
     title: str
     tag: str
     make: Callable[[Api, str], Iterator[str]]
-    """Given the engine and the tag, makes the image and yields its output."""
+    """Takes the engine and the tag, builds the image, and yields the build's output."""
     error: type[Exception]
 
 
@@ -38,7 +39,7 @@ def base_steps(os_id: str, flavour: str, pins: str) -> list[Step]:
 
     def python(api: Api, tag: str) -> Iterator[str]:
         files = {"Dockerfile": dockerfile, "ca.pem": pip.ca_bundle(pip.settings()).read_bytes()}
-        return _build(api, tag, files, arguments)
+        return _build(files, arguments, api, tag)
 
     first = _tag("python", dockerfile, *arguments.values())
     return [
@@ -48,7 +49,7 @@ def base_steps(os_id: str, flavour: str, pins: str) -> list[Step]:
 
 
 def entry_steps(os_id: str, flavour: str | None, entry: Entry) -> list[Step]:
-    """The base, then requirements.txt, then the Dockerfile. The code is mounted, not built in."""
+    """List the base image, requirements.txt and the Dockerfile. The entry's code is mounted."""
     steps = base_steps(os_id, flavour, entry.base_pins(flavour)) if flavour else []
     if steps and entry.layer:
         steps += _layer_steps(steps[-1].tag, entry.layer)
@@ -61,7 +62,7 @@ def entry_steps(os_id: str, flavour: str | None, entry: Entry) -> list[Step]:
         files = (entry.files if copies else {}) | {"Dockerfile": dockerfile.encode()}
         name = _tag("entry", dockerfile, entry.source_hash if copies else "", *arguments.values())
         title = f"Building the image of {entry.name}"
-        steps.append(Step(title, name, lambda a, tag: _build(a, tag, files, arguments), EntryError))
+        steps.append(Step(title, name, partial(_build, files, arguments), EntryError))
     return steps
 
 
@@ -70,18 +71,18 @@ def _layer_steps(parent: str, layer: Layer) -> list[Step]:
     if layer.debian:
         files = {"Dockerfile": DEBIAN.format(parent, " ".join(layer.debian)).encode()}
         parent, title = _tag("debian", *files.values()), f"Installing Debian's packages for {what}"
-        steps.append(Step(title, parent, lambda api, tag: _build(api, tag, files, {}), EntryError))
+        steps.append(Step(title, parent, partial(_build, files, {}), EntryError))
     return [*steps, _installing(what, "loader", parent, layer.pins, RequirementsError, pip.EXACTLY)]
 
 
 def make(api: Api, steps: list[Step]) -> str:
-    """Make what is missing of the chain, and give the last image's id."""
+    """Build the steps that the engine does not have yet, and return the last image's id."""
     if made := engine.image_id(api, steps[-1].tag):
         return made
     for step in steps:
-        with locked(paths.cache("images") / step.tag.replace(":", "-")):
-            if not engine.image_id(api, step.tag):
-                pip.follow(step.title, _reporting(step.make(api, step.tag)), step.error)
+        lock = paths.cache("images") / step.tag.replace(":", "-")
+        build = partial(pip.follow, step.title, _output(step, api), step.error)
+        cache.ensure(lock, f"build {step.tag}", partial(engine.image_id, api, step.tag), build)
     return str(engine.image_id(api, steps[-1].tag))
 
 
@@ -89,9 +90,9 @@ def _tag(name: str, *inputs: str | bytes) -> str:
     return f"dawnbench-{name}:{digest(*inputs)[:16]}"
 
 
-def _reporting(output: Iterator[str]) -> Iterator[str]:
+def _output(step: Step, api: Api) -> Iterator[str]:
     try:
-        yield from output
+        yield from step.make(api, step.tag)
     except engine.ENGINE_ERRORS as error:
         raise pip.Failed(engine.reason(error)) from None
 
@@ -101,11 +102,11 @@ def _proxies() -> dict[str, str]:
 
 
 def _network(api: Api) -> str:
-    """The host's, for a proxy or an index on loopback; but userns-remap forbids that."""
+    """Use the host's network, to reach a proxy or index on loopback, unless userns forbids it."""
     return "default" if "userns" in engine.security(api.info()) else "host"
 
 
-def _build(api: Api, tag: str, files: Files, arguments: dict[str, str]) -> Iterator[str]:
+def _build(files: Files, arguments: dict[str, str], api: Api, tag: str) -> Iterator[str]:
     with scratch.new() as context:
         write_tree(files, context)
         yield from engine.lines(
@@ -129,13 +130,13 @@ def _installing(
     error: type[Exception],
     how: Sequence[str] = pip.INSTALL,
 ) -> Step:
-    def install(api: Api, tag: str) -> Iterator[str]:
-        return _install(api, tag, parent, pip.with_torch_index(pins, name), how)
-
+    install = partial(_install, parent, name, pins, how)
     return Step(f"Installing {what}", _tag(name, parent, pins), install, error)
 
 
-def _install(api: Api, tag: str, parent: str, pins: str, how: Sequence[str]) -> Iterator[str]:
+def _install(
+    parent: str, name: str, pins: str, how: Sequence[str], api: Api, tag: str
+) -> Iterator[str]:
     """Run pip in a container and commit it. Its settings are mounted, so no layer holds them."""
     settings = pip.settings()
     folders = pip.link_folders(settings)
@@ -149,7 +150,7 @@ def _install(api: Api, tag: str, parent: str, pins: str, how: Sequence[str]) -> 
     script = f"{exports}exec python3 {shlex.join(how)} -r /mnt/pip/pins.txt\n"
     files = {
         "install": script.encode(),
-        "pins.txt": pins.encode(),
+        "pins.txt": pip.with_torch_index(pins, name).encode(),
         "ca.pem": pip.ca_bundle(pip.settings()).read_bytes(),
     }
     with scratch.new() as owner:

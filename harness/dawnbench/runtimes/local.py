@@ -1,4 +1,4 @@
-"""The local runtime: the entry as a process group of the host. It hides nothing."""
+"""The local runtime, which runs an entry as a process group on the host, without isolation."""
 
 import importlib.util
 import os
@@ -10,15 +10,16 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from dawnbench.config.entries import Entry
 from dawnbench.machine import monitor
 from dawnbench.runtimes import base, pip, scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
-from dawnbench.system import paths
+from dawnbench.system import cache, paths
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import digest, locked
+from dawnbench.system.files import digest
 
 SPARE_TASKS = 1024
 
@@ -39,31 +40,18 @@ class Local(Runtime):
         if python := self._ready_made(entry, flavour):
             return Interpreter(Path(python).absolute())
         venv = _venv(entry, flavour)
-        python_in_venv = venv / "bin" / "python"
-        with locked(venv):
-            if not (venv / "ready").exists():
-                _check_venv_is_installed()
-                create = _run(sys.executable, "-m", "venv", "--clear", str(venv))
-                pip.follow("Making a virtual environment", create, UserError)
-                for name, pins, how in _installs(entry, flavour):
-                    error = UserError if name == flavour else base.RequirementsError
-                    if pip.has_requirements(pins):
-                        (file := venv / "pins.txt").write_text(
-                            pip.with_torch_index(pins, name), encoding="utf-8"
-                        )
-                        install = _run(str(python_in_venv), *how, "-r", str(file))
-                        pip.follow(f"Installing the requirements of {name}", install, error)
-                (venv / "ready").touch()
-        return Interpreter(python_in_venv)
+        create = partial(_create_venv, venv, entry, flavour)
+        cache.ensure(venv, "make a virtual environment", (venv / "ready").exists, create)
+        return Interpreter(venv / "bin" / "python")
 
     def _ready_made(self, entry: Entry, flavour: str | None) -> str | None:
-        """An interpreter that needs no installing: the user's, or ours where NumPy is enough."""
+        """Return `runtime.python` if it is set, or our own Python if the entry needs only NumPy."""
         numpy_only = flavour == "plain" and not pip.has_requirements(entry.text("requirements.txt"))
         return self._python or (sys.executable if numpy_only and not entry.layer else None)
 
 
 def _installs(entry: Entry, flavour: str | None) -> list[tuple[str | None, str, Sequence[str]]]:
-    """Whose pins, the pins and pip's arguments. Debian's packages are left to the user."""
+    """List each pip call's name, requirements and arguments. Debian packages are not installed."""
     return [
         (flavour, entry.base_pins(flavour or "plain"), pip.INSTALL),
         *([(entry.layer.title, entry.layer.pins, pip.EXACTLY)] if entry.layer else []),
@@ -76,7 +64,7 @@ def _venv(entry: Entry, flavour: str | None) -> Path:
     return paths.cache("environments") / f"{flavour or 'own'}-{key[:12]}"
 
 
-def _check_venv_is_installed() -> None:
+def _create_venv(venv: Path, entry: Entry, flavour: str | None) -> None:
     if not importlib.util.find_spec("ensurepip"):
         package = f"python{sys.version_info.major}.{sys.version_info.minor}-venv"
         raise UserError(
@@ -84,6 +72,15 @@ def _check_venv_is_installed() -> None:
             f"Ubuntu, run `sudo apt-get install {package}` (python3-venv). Or name a Python that "
             "has the entry's requirements: runtime.python=PATH."
         )
+    create = _run(sys.executable, "-m", "venv", "--clear", str(venv))
+    pip.follow("Making a virtual environment", create, UserError)
+    for name, pins, arguments in _installs(entry, flavour):
+        if pip.has_requirements(pins):
+            (venv / "pins.txt").write_text(pip.with_torch_index(pins, name), encoding="utf-8")
+            install = _run(f"{venv}/bin/python", *arguments, "-r", f"{venv}/pins.txt")
+            error = UserError if name == flavour else base.RequirementsError
+            pip.follow(f"Installing the requirements of {name}", install, error)
+    (venv / "ready").touch()
 
 
 def _run(*command: str) -> Iterator[str]:
@@ -107,11 +104,11 @@ def _run(*command: str) -> Iterator[str]:
             scratch.kill(owner)
 
 
-def _bound_forking(pid: int, limit: int) -> None:
-    """For forking that outruns the referee. The kernel counts a user's tasks, but not root's."""
+def _limit_processes(pid: int, limit: int) -> None:
+    """Have the kernel stop a fork bomb that outruns the referee. It does not limit root."""
     if sys.platform == "linux":
         bound = monitor.machine_tasks() + 2 * limit + SPARE_TASKS
-        with suppress(OSError):  # it has ended
+        with suppress(OSError):  # the process has already ended
             if not 0 <= resource.prlimit(pid, resource.RLIMIT_NPROC)[0] < bound:
                 resource.prlimit(pid, resource.RLIMIT_NPROC, (bound, bound))
 
@@ -146,14 +143,14 @@ class Group(Process):
             start_new_session=True,
         )
         self.pid = self._process.pid
-        _bound_forking(self.pid, launch.limits.processes)
+        _limit_processes(self.pid, launch.limits.processes)
         self.ended = threading.Event()
         self._delivering = threading.Thread(target=self._deliver_output, daemon=True)
         self._delivering.start()
-        threading.Thread(target=self._clear_up_after_it, daemon=True).start()
+        threading.Thread(target=self._clean_up_on_exit, daemon=True).start()
         if launch.limits.memory_gib:
             limit = launch.limits.memory_gib * 2**30
-            threading.Thread(target=self._hold_memory_to, args=(limit,), daemon=True).start()
+            threading.Thread(target=self._enforce_memory_limit, args=(limit,), daemon=True).start()
 
     def exit(self) -> base.Exit:
         status = self._process.returncode
@@ -169,7 +166,7 @@ class Group(Process):
         self.ended.wait()
 
     def _kill_group(self) -> None:
-        """In one step, which no fork can outrun."""
+        """One signal kills the whole group, so a process cannot escape by forking."""
         with suppress(OSError):
             os.killpg(self.pid, signal.SIGKILL)
 
@@ -179,14 +176,14 @@ class Group(Process):
             while chunk := output.read(2**16):
                 self._launch.on_output(chunk)
 
-    def _clear_up_after_it(self) -> None:
+    def _clean_up_on_exit(self) -> None:
         self._process.wait()
         self._kill_group()
-        scratch.kill(self._launch.owner)  # those that left the group
+        scratch.kill(self._launch.owner)  # processes that left the group
         self._delivering.join(2)
         self.ended.set()
 
-    def _hold_memory_to(self, limit: float) -> None:
+    def _enforce_memory_limit(self, limit: float) -> None:
         while not self.ended.wait(0.2):
             family = monitor.family(self.pid)
             if all(monitor.resident_bytes(family, exact) > limit for exact in (False, True)):

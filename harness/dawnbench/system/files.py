@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,50 +14,48 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, cast
 
-from dawnbench.system import console
 from dawnbench.system.errors import UserError
 
 MAX_JSON_BYTES = 256 * 2**20
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def is_stray(name: str) -> bool:
-    """What macOS leaves in folders and archives."""
+def is_macos_litter(name: str) -> bool:
     return name in (".DS_Store", "__MACOSX") or name.startswith("._")
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or is_stray(name)
+    return name.startswith(".") or is_macos_litter(name)
 
 
-def some(names: Sequence[str | Path]) -> str:
-    """The first few of what may be a million files, for a message."""
+def first_few(names: Sequence[str | Path]) -> str:
+    """List at most five names for a message, as in "a, b, c, d, e and 1,000 more"."""
     more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
     return ", ".join(map(str, names[:5])) + more
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """As `os.walk`, in order, without strays, and through links but into no folder twice."""
+    """Like `os.walk`, but sorted and without macOS's files. It follows links, and cannot loop."""
     visited = set()
     for parent, folders, files in os.walk(root, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(name for name in folders if not is_stray(name))
-        yield Path(parent), folders, [name for name in files if not is_stray(name)]
+        folders[:] = sorted(name for name in folders if not is_macos_litter(name))
+        yield Path(parent), folders, [name for name in files if not is_macos_litter(name)]
 
 
 @contextmanager
 def decompressed(path: Path) -> Iterator[IO[bytes]]:
-    """A file's bytes, gzipped or not: a browser may unpack a download and keep its name."""
+    """Open a file that may be gzipped. The name is no guide: a browser may have unpacked it."""
     with path.open("rb") as file:
         is_gzip = file.peek(2).startswith(b"\x1f\x8b")
         yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzip else file
 
 
-def impostor(path: Path) -> str | None:
-    """What a failed download has left under a file's name, if it is one of the usual things."""
+def failed_download(path: Path) -> str | None:
+    """If the file is what a failed download typically leaves, describe it, as in "is empty"."""
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -71,8 +68,8 @@ def impostor(path: Path) -> str | None:
 
 
 def damaged(path: Path, kind: str) -> UserError:
-    """The error for a file that cannot be read as the kind that its name says."""
-    if cause := impostor(path):
+    """Return the error for a file that cannot be read as `kind`, such as "a zip file"."""
+    if cause := failed_download(path):
         return UserError(f"{path} is not {kind}: it {cause}. Download it again.")
     return UserError(f"{path} is cut off or not {kind}. Download it again.")
 
@@ -92,7 +89,7 @@ def read_json(path: Path) -> Any:
 
 
 def _json_fault(path: Path, error: Exception) -> str:
-    if cause := impostor(path):
+    if cause := failed_download(path):
         return f"it {cause}"
     ends_early = isinstance(error, json.JSONDecodeError) and (
         error.pos == len(error.doc) or error.msg.startswith("Unterminated")
@@ -101,7 +98,7 @@ def _json_fault(path: Path, error: Exception) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace a file in one step, so that a reader sees the old one or the new one."""
+    """Replace a file atomically, so that a reader never sees it half written."""
     draft = path.with_name(f".{path.name}.{threading.get_native_id()}")
     try:
         draft.write_text(text, encoding="utf-8")
@@ -114,7 +111,7 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def drafts(path: Path) -> Iterator[Path]:
-    """A temporary folder beside `path`. If its process is killed, `locked` clears it away."""
+    """Make a temporary folder beside `path`. After a kill, `cache.locked` deletes it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=f".draft-{path.name}-") as holder:
         yield Path(holder)
@@ -122,7 +119,7 @@ def drafts(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Fill a folder under another name; it appears at `path` whole or not at all."""
+    """Yield a draft folder to fill, and rename it to `path` if the block succeeds."""
     with drafts(path) as holder:
         (draft := holder / "folder").mkdir()
         yield draft
@@ -131,7 +128,7 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def filling_cache(action: str) -> Iterator[None]:
-    """Say what could not be done when a disk fails, and how to go on."""
+    """Turn an OSError into "Cannot ACTION: ...", with advice if the disk is full."""
     try:
         yield
     except OSError as error:
@@ -141,7 +138,7 @@ def filling_cache(action: str) -> Iterator[None]:
 
 
 def digest(*parts: str | bytes) -> str:
-    """A SHA-256 that depends on where each part ends."""
+    """Hash the parts with SHA-256, such that ("ab", "c") and ("a", "bc") differ."""
     total = hashlib.sha256()
     for part in parts:
         total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
@@ -157,7 +154,7 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
 
 
 def checksum_folder(root: Path) -> str:
-    """A SHA-256 of the names and contents of a folder's files."""
+    """Hash the names and contents of a folder's files with SHA-256."""
     parts: list[str | bytes] = []
     for path in (root, *sorted(root.rglob("*"))):
         if path.is_symlink() or not (path.is_file() or path.is_dir()):
@@ -165,24 +162,3 @@ def checksum_folder(root: Path) -> str:
         if path.is_file():
             parts += (os.fsencode(path.relative_to(root)), checksum(path))
     return digest(*parts)
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Be the only process that works on a place in the cache. Drafts of it, or in it, are dead."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        console.say(f"Waiting for another dawnbench, which is preparing {path.name}")
-        lock.acquire()
-    try:
-        beside = path.parent.glob(".draft-*")
-        own = (draft for draft in beside if draft.name.rpartition("-")[0] == f".draft-{path.name}")
-        for draft in (*own, *path.glob(".draft-*")):
-            shutil.rmtree(draft, ignore_errors=True)
-        yield
-    finally:
-        lock.release()

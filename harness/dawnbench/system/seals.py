@@ -1,7 +1,8 @@
-"""Seals: what a folder of the cache held when it was made, and putting it back to that.
+"""Detecting and undoing changes to a folder of the cache, such as a run's writes to its data.
 
-A seal has a row for each folder, with its entries' stamps and its files' checksums. A file is read
-only if its stamp has changed, and no program can write to a file and keep its time of change.
+A folder's seal is its manifest, the file `.seal`. It records each file's checksum and its stamp:
+size, inode, mtime and ctime. No program can write to a file and keep its ctime, so a check only
+needs to read the files whose stamps have changed.
 """
 
 import gzip
@@ -14,47 +15,65 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from dawnbench.system import console, paths
-from dawnbench.system.files import checksum, drafts, filling_cache, locked, new_folder, some
+from dawnbench.system import cache, console, paths
+from dawnbench.system.files import checksum, drafts, first_few, new_folder, read_json, write_text
 
-NAME, NEW_SEAL, NEW_FILE = OWN = ".seal", ".seal-new", ".seal-copy"
-# So little is read whole every time, which also finds what a failing disk has done to it.
+NAME, NEW_SEAL, NEW_FILE = OWN_FILES = ".seal", ".seal-new", ".seal-copy"
+# A folder within these limits is read in full at every check, which also finds disk errors.
 FEW_FILES, FEW_BYTES = 16, 256 * 2**20
 UNREADABLE = (OSError, EOFError, ValueError, TypeError, zlib.error)
 
 Fill = Callable[[Path], object]
-Spares = Callable[[Path], Iterable[Path]]
-"""Given a file's path within its folder, other files that may have its content."""
+Backups = Callable[[Path], Iterable[Path]]
+"""Maps a path such as train/cat/1.jpg to the files outside the folder that may be copies of it."""
 
 
 class Row(NamedTuple):
+    """One line of a seal. It lists one subfolder, and comes after the line of its parent."""
+
     folder: str
     stamps: dict[str, str]
     checksums: dict[str, str]
     always_read: bool
 
 
-def ensure(folder: Path, fill: Fill, lock: Path | None = None) -> bool:
-    """Have a folder be as `fill` made it, now or earlier. False if `fill` had to be called."""
-    if is_intact(folder):
-        return True
-    with filling_cache(f"prepare {folder}"), locked(lock or folder):
+def ensure(folder: Path, fill: Fill, lock: Path | None = None) -> None:
+    """Build the folder with `fill` if it is missing, or if it is damaged beyond repair."""
+
+    def build() -> None:
         if is_sealed(folder):
-            if not (damaged := mend(folder)):
-                return True
-            console.say(f"{describe(folder, damaged)}. Making it again.", "yellow")
+            if not (fault := repair(folder)):
+                return
+            console.say(f"{fault}. Making it again.", "yellow")
         make(folder, fill)
-    return False
+
+    cache.ensure(lock or folder, f"prepare {folder}", partial(is_intact, folder), build)
+
+
+def ensure_output(folder: Path, produce: Callable[[Path], Any]) -> tuple[Path, dict[str, Any]]:
+    """Cache the output of a slow step. `produce` makes the folder `out` and returns a record.
+
+    Return `out` and the fields of that pydantic record, with `cached` true if the step did not run.
+    """
+    cached = True
+
+    def fill(draft: Path) -> None:
+        nonlocal cached
+        cached = False
+        write_text(draft / "facts.json", produce(draft / "out").model_dump_json())
+
+    ensure(folder, fill)
+    return folder / "out", read_json(folder / "facts.json") | {"cached": cached}
 
 
 def describe(folder: Path, damaged: list[Path]) -> str:
-    return f"Changed or missing in {folder}: {some(sorted(damaged))}"
+    return f"Changed or missing in {folder}: {first_few(sorted(damaged))}"
 
 
 def is_intact(folder: Path) -> bool:
-    """It changes nothing, and so needs no lock."""
+    """Compare the folder with its seal. This only reads, so it needs no lock."""
     try:
         for row in _rows(folder):
             here, read = folder / row.folder, row.checksums if row.always_read else {}
@@ -75,7 +94,7 @@ def is_sealed(folder: Path) -> bool:
 
 
 def make(folder: Path, fill: Fill) -> None:
-    """Fill and seal a folder. One that exists keeps its good files, as a run may be using them."""
+    """Fill and seal a folder. If it exists, its good files stay, as a run may be using them."""
     with drafts(folder) if folder.exists() else new_folder(folder) as draft:
         fill(draft)
         seal(draft)
@@ -85,7 +104,7 @@ def make(folder: Path, fill: Fill) -> None:
 
 
 def seal(folder: Path) -> None:
-    """Record a folder as it is, once it shares no file with anything outside it."""
+    """Write the folder's seal. Links become copies first, so that writes cannot leave it."""
     first = list(islice(filter(Path.is_file, folder.rglob("*")), FEW_FILES + 1))
     few = len(first) <= FEW_FILES and sum(path.stat().st_size for path in first) <= FEW_BYTES
 
@@ -93,7 +112,7 @@ def seal(folder: Path) -> None:
         where, checksums, inner = str(here.relative_to(folder)), {}, []
         activity.update(note=where)
         for name in _stamps(folder, where):
-            if _is_shared(path := here / name):
+            if _is_link(path := here / name):
                 _copy(folder, path, path)
             if path.is_dir():
                 inner.append(path)
@@ -107,16 +126,16 @@ def seal(folder: Path) -> None:
         _write(folder, rows(folder))
 
 
-def mend(folder: Path, spares: Spares = lambda _: ()) -> list[Path]:
-    """Take out what was added, and put back what a spare has. Gives the files still damaged."""
-    mended, damaged = _restore(folder, spares, partial(_copy, folder))
-    if mended:
-        console.say(f"{describe(folder, mended)}. Copied again from your files.", "yellow")
-    return damaged
+def repair(folder: Path, backups: Backups = lambda _: ()) -> str | None:
+    """Move added files out and restore changed ones from backups. Describe any damage left."""
+    restored, damaged = _restore(folder, backups, partial(_copy, folder))
+    if restored:
+        console.say(f"{describe(folder, restored)}. Copied again from your files.", "yellow")
+    return describe(folder, damaged) if damaged else None
 
 
 def set_aside(folder: Path, added: list[Path]) -> None:
-    """Move these out of a folder. They are kept, since someone may have put work into them."""
+    """Move files out of a folder. They are not deleted, since they may be someone's work."""
     if not added:
         return
     place = paths.cache("set-aside", f"{folder.parent.name}-{folder.name}")
@@ -125,17 +144,17 @@ def set_aside(folder: Path, added: list[Path]) -> None:
             if os.path.lexists(target):
                 target.rename(older / "older")
             shutil.move(folder / name, target)
-    console.say(f"Not part of {folder}: {some(added)}. Moved to {place}.", "yellow")
+    console.say(f"Not part of {folder}: {first_few(added)}. Moved to {place}.", "yellow")
 
 
 def _restore(
-    folder: Path, spares: Spares, bring: Callable[[Path, Path], None]
+    folder: Path, backups: Backups, replace: Callable[[Path, Path], None]
 ) -> tuple[list[Path], list[Path]]:
-    """The files that were taken from a spare, and those for which there was none."""
-    mended: list[Path] = []
+    """Return the changed files that were restored from a backup, and those that have none."""
+    restored: list[Path] = []
     damaged: list[Path] = []
 
-    def restored(row: Row) -> Row:
+    def restore(row: Row) -> Row:
         here, where = folder / row.folder, Path(row.folder)
         activity.update(note=row.folder)
         here.mkdir(exist_ok=True)
@@ -146,40 +165,40 @@ def _restore(
         for name, known in row.checksums.items():
             if found.get(name) == row.stamps[name] and not row.always_read:
                 continue
-            whole = _holds(path := here / name, known, unlock=True)
-            if not whole or _is_shared(path):
-                spare = next((s for s in spares(where / name) if _holds(s, known)), None)
-                if not whole:
-                    (mended if spare else damaged).append(where / name)
-                if not (whole or spare):
+            intact = _has_checksum(path := here / name, known, make_readable=True)
+            if not intact or _is_link(path):
+                backup = next((b for b in backups(where / name) if _has_checksum(b, known)), None)
+                if not intact:
+                    (restored if backup else damaged).append(where / name)
+                if not (intact or backup):
                     continue
-                bring(spare or path, path)
+                replace(backup or path, path)
             row.stamps[name] = _stamp(path.lstat())
         return row
 
     with console.activity("Checking the cached files", quiet=True) as activity:
-        _write(folder, map(restored, _rows(folder)))
-    return mended, damaged
+        _write(folder, map(restore, _rows(folder)))
+    return restored, damaged
 
 
-def _holds(path: Path, known: str, unlock: bool = False) -> bool:
-    """`unlock` is for the cache's own files: a container's root obeys their modes."""
+def _has_checksum(path: Path, known: str, make_readable: bool = False) -> bool:
+    """The cache's own files are made readable, since even a container's root obeys their modes."""
     try:
-        if unlock and not path.stat().st_mode & stat.S_IRUSR and not _is_shared(path):
+        if make_readable and not path.stat().st_mode & stat.S_IRUSR and not _is_link(path):
             path.chmod(path.stat().st_mode | stat.S_IRUSR)
         return path.is_file() and checksum(path) == known
     except OSError:
         return False
 
 
-def _is_shared(path: Path) -> bool:
-    """Whether writing to it would change a file somewhere else."""
+def _is_link(path: Path) -> bool:
+    """Hard links count too: writing to one changes a file somewhere else."""
     status = path.lstat()
     return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_nlink > 1)
 
 
 def _copy(folder: Path, source: Path, target: Path) -> None:
-    """Under another name first, so that the target is never written to."""
+    """Copy and then rename, because writing to the target might write through a link."""
     (draft := folder / NEW_FILE).unlink(missing_ok=True)
     if source.is_dir():
         shutil.copytree(source, draft)
@@ -190,7 +209,7 @@ def _copy(folder: Path, source: Path, target: Path) -> None:
 
 
 def _stamps(folder: Path, inner: str) -> dict[str, str]:
-    own = OWN if inner == "." else ()
+    own = OWN_FILES if inner == "." else ()
     with os.scandir(folder / inner) as entries:
         return {e.name: _stamp(e.stat(follow_symlinks=False)) for e in entries if e.name not in own}
 
@@ -204,7 +223,7 @@ def _stamp(status: os.stat_result) -> str:
 
 
 def _rows(folder: Path) -> Iterator[Row]:
-    """Each before those of the folders in it. gzip's checksum tells if the seal is damaged."""
+    """A damaged seal fails gzip's checksum, and an empty one fails on its first line."""
     with gzip.open(folder / NAME) as file:
         yield Row(*json.loads(file.readline()))
         yield from (Row(*json.loads(line)) for line in file)

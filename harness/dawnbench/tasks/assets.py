@@ -1,10 +1,9 @@
-"""Files that an entry declares, such as word vectors: fetched by the host, mounted read-only."""
+"""An entry's assets, such as word vectors. The host fetches them and mounts them read-only."""
 
-import json
 import re
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -12,27 +11,18 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
-from dawnbench.data import archives, downloads, glove, hub, origins
+from dawnbench.data import archives, downloads, glove, hub
 from dawnbench.data.downloads import Download
 from dawnbench.results.schema import AssetRecord
-from dawnbench.system import console, paths, seals
+from dawnbench.system import cache, console, paths, seals
 from dawnbench.system.errors import UserError, explain, unknown
-from dawnbench.system.files import (
-    checksum,
-    checksum_folder,
-    digest,
-    drafts,
-    filling_cache,
-    locked,
-    read_json,
-    write_text,
-)
+from dawnbench.system.files import checksum, checksum_folder, digest, drafts, read_json, write_text
 from dawnbench.tasks import Task, datasets, trained
 
 
 @dataclass(frozen=True)
 class FileAsset:
-    """An asset that a config asks for: one that the task allows, or a pinned URL."""
+    """A single file. If the task lists it, it is `allowed`; otherwise the entry gave its URL."""
 
     name: str
     download: Download
@@ -40,7 +30,7 @@ class FileAsset:
 
     @property
     def pointer(self) -> Path:
-        """A file that says which copy is in use, once there is one."""
+        """The file that holds the record of the copy in use."""
         return paths.cache("assets") / f"{self.download.path.parent.name}-{self.name}.json"
 
 
@@ -62,25 +52,25 @@ def allowed(task: Task) -> dict[str, FileAsset]:
 
 
 def declared(config: dict[str, Any], task: Task) -> dict[str, AssetSpec]:
-    """The `assets` block of an entry's config. One that is null is left out."""
+    """Parse the `assets` block of an entry's config, skipping the keys that are null."""
     block = config.get("assets") or {}
     if not isinstance(block, dict) or not all(re.fullmatch(r"\w[\w-]*", str(k)) for k in block):
         raise UserError("`assets` in config.yaml must hold lines of `key: file`, with plain keys.")
-    wanted = {}
-    for key, value in block.items():
-        try:
-            if value is not None:
-                wanted[str(key)] = _declare(key, value, task)
-        except ValidationError as error:
-            raise UserError(f"The asset '{key}' is wrong. {explain(error)}.") from None
-    return wanted
+    return {str(key): _parse(key, value, task) for key, value in block.items() if value is not None}
 
 
-def _declare(key: str, value: Any, task: Task) -> AssetSpec:
-    if isinstance(value, dict) and "huggingface" in value:
-        return hub.Model.model_validate(value)
-    if isinstance(value, dict) and "entry" in value:
-        return trained.CheckpointAsset.model_validate(value)
+def _parse(key: str, value: Any, task: Task) -> AssetSpec:
+    try:
+        if isinstance(value, dict) and "huggingface" in value:
+            return hub.Model.model_validate(value)
+        if isinstance(value, dict) and "entry" in value:
+            return trained.CheckpointAsset.model_validate(value)
+        return _parse_file(key, value, task)
+    except ValidationError as error:
+        raise UserError(f"The asset '{key}' is wrong. {explain(error)}.") from None
+
+
+def _parse_file(key: str, value: Any, task: Task) -> FileAsset:
     if isinstance(value, str) and (known := allowed(task)):
         if value not in known:
             raise unknown(f"{task.name} asset", value, known)
@@ -99,7 +89,7 @@ def _declare(key: str, value: Any, task: Task) -> AssetSpec:
 
 
 def expected(asset: AssetSpec) -> AssetRecord:
-    """An asset's record, as far as it is known without getting it."""
+    """Return as much of an asset's record as is known without fetching the asset."""
     if isinstance(asset, hub.Model):
         return AssetRecord(
             name=asset.huggingface, sha256="", official=False, revision=asset.revision
@@ -111,7 +101,7 @@ def expected(asset: AssetSpec) -> AssetRecord:
 
 
 def held(asset: FileAsset) -> CachedAsset | None:
-    """What the cache says of the copy in use. To read the file itself, `obtain` it."""
+    """Look up the copy in use without checking it. To read the file, call `obtain`."""
     with suppress(UserError, ValidationError):
         record = AssetRecord.model_validate(read_json(asset.pointer))
         return CachedAsset(paths.cache("assets") / record.sha256 / asset.name, record)
@@ -119,17 +109,14 @@ def held(asset: FileAsset) -> CachedAsset | None:
 
 
 def obtain(asset: FileAsset, task: Task) -> CachedAsset:
-    """The copy in use, as it was taken: whatever has happened to it is mended or named."""
+    """Return the copy in use, checked and repaired. If there is none, download the asset."""
     if not (copy := held(asset)):
         return fetch(asset, task)
-    if not seals.is_intact(copy.path.parent):
-        with filling_cache(f"mend {asset.name}"), locked(copy.path.parent):
-            _reseal(copy.path.parent)
+    _verify(copy.path.parent, f"mend {asset.name}")
     if copy.path.exists():
         return copy
-    fault = seals.describe(copy.path.parent, [Path(asset.name)])
-    console.say(f"{fault}.", "yellow")
-    if source := (origins.known(asset.pointer) or {}).get(asset.name):
+    console.say(f"{seals.describe(copy.path.parent, [Path(asset.name)])}.", "yellow")
+    if source := (cache.sources(asset.pointer) or {}).get(asset.name):
         with suppress(UserError, OSError):
             if _copy_in(asset, source) == copy:
                 return copy
@@ -143,7 +130,7 @@ def obtain(asset: FileAsset, task: Task) -> CachedAsset:
 
 def fetch(asset: FileAsset, task: Task) -> CachedAsset:
     command = datasets.supply_command(task) + ("" if asset.allowed else " --entry ENTRY")
-    return _take(asset, downloads.fetch(asset.download, command, asset.allowed))
+    return _import(asset, downloads.fetch(asset.download, command, asset.allowed))
 
 
 def of_hub(model: hub.Model) -> CachedAsset:
@@ -152,7 +139,7 @@ def of_hub(model: hub.Model) -> CachedAsset:
 
 
 def of_run(found: trained.Found) -> CachedAsset:
-    """Another run's checkpoint belongs to the user, so an entry is given a copy in the cache."""
+    """Copy another run's checkpoint into the cache, so that an entry cannot change the original."""
     name, sha256 = found.checkpoint.name, checksum_folder(found.checkpoint)
     run = found.result
     record = AssetRecord(name=run.entry.name, sha256=sha256, official=False, run_id=run.run_id)
@@ -166,33 +153,29 @@ def of_run(found: trained.Found) -> CachedAsset:
 
 
 def supply(asset: FileAsset, found: dict[str, Path]) -> CachedAsset | None:
-    """Take an asset from the user's files: the published download, or else the file itself."""
-    source = found.get(asset.download.file)
-    if not source or (asset.download.members and asset.name not in _in_zip(source, asset.download)):
-        source = found.get(asset.name)
-    return _take(asset, source) if source else None
-
-
-def _in_zip(archive: Path, download: Download) -> set[str]:
-    """The wanted files that it has. People zip only those that they use."""
-    with archives.zipped(archive) as members:
-        names = {path.name for path, _ in members}.intersection(download.members)
-    if not names:
-        raise UserError(f"{archive} holds none of {', '.join(download.members)}.")
-    return names
+    """Import an asset from the user's files, preferring the published archive to a loose file."""
+    source, wanted = found.get(asset.download.file), asset.download.members
+    if source and wanted:  # people repack the archive with only the files that they use
+        with archives.zipped(source) as members:
+            names = {path.name for path, _ in members}
+        if names.isdisjoint(wanted):
+            raise UserError(f"{source} holds none of {', '.join(wanted)}.")
+        source = source if asset.name in names else None
+    source = source or found.get(asset.name)
+    return _import(asset, source) if source else None
 
 
 def stand_in(asset: FileAsset, task: Task) -> CachedAsset:
-    """The asset for a smoke run. Only the task's own can be made up."""
+    """Return the asset for a smoke run: a tiny fake if the task lists it, or else the real one."""
     if not asset.allowed:
         return obtain(asset, task)
     return _store(asset, lambda path: task.stand_in(asset.name, path), official=False)
 
 
-def _take(asset: FileAsset, source: Path) -> CachedAsset:
+def _import(asset: FileAsset, source: Path) -> CachedAsset:
     stored = _copy_in(asset, source)
-    origins.record(asset.pointer, {asset.name: source})
-    write_text(asset.pointer, json.dumps(stored.record.model_dump(exclude_none=True)))
+    cache.record_sources(asset.pointer, {asset.name: source})
+    write_text(asset.pointer, stored.record.model_dump_json(exclude_none=True))
     return stored
 
 
@@ -201,46 +184,53 @@ def _copy_in(asset: FileAsset, source: Path) -> CachedAsset:
     if not (published or asset.allowed):
         raise UserError(f"{source} does not have the sha256 that the entry's config gives for it.")
 
-    def write(content: IO[bytes], path: Path) -> None:
-        if not published and glove.NAME.fullmatch(asset.name):
-            glove.copy(content, path, source)
-        else:
-            archives.write(content, path.parent, path.name)
-
     def copy(path: Path) -> None:
-        if source.name == asset.name:
-            with source.open("rb") as content:
-                return write(content, path)
-        with archives.zipped(source) as members:
-            for name, member in members:
-                if name.name == asset.name:
-                    return write(member, path)
-        raise UserError(f"{source} does not hold {asset.name}.")
+        with _open(source, asset.name) as content:
+            if not published and glove.NAME.fullmatch(asset.name):
+                glove.copy(content, path, source)
+            else:
+                archives.write(content, path.parent, path.name)
 
     with console.activity(f"Preparing {asset.name}"):
         return _store(asset, copy, official=published and asset.allowed)
 
 
+@contextmanager
+def _open(source: Path, name: str) -> Iterator[IO[bytes]]:
+    """Open `source` if it has this name, or else its zip member of this name."""
+    if source.name == name:
+        with source.open("rb") as content:
+            yield content
+    else:
+        with archives.zipped(source) as members:
+            if not (member := next((file for path, file in members if path.name == name), None)):
+                raise UserError(f"{source} does not hold {name}.")
+            yield member
+
+
 def _store(asset: FileAsset, write: Callable[[Path], None], official: bool) -> CachedAsset:
-    """Keep a file under its checksum, so that supplying another never disturbs a run."""
-    place = paths.cache("assets") / asset.name
-    with filling_cache(f"prepare {asset.name}"), locked(place), drafts(place) as folder:
-        write(draft := folder / asset.name)
+    """Store the file as `assets/SHA256/NAME`, so that supplying another never disturbs a run."""
+    place, action = paths.cache("assets") / asset.name, f"prepare {asset.name}"
+    with cache.locked(place, action), drafts(place) as holder:
+        write(draft := holder / asset.name)
         record = AssetRecord(name=asset.name, sha256=checksum(draft), official=official)
-        path = paths.cache("assets", record.sha256) / asset.name
-        if not (path.exists() and seals.is_intact(path.parent)):
-            with locked(path.parent):
-                if path.is_dir():
-                    seals.set_aside(path.parent, [Path(asset.name)])
-                draft.replace(path)
-                _reseal(path.parent)
-    return CachedAsset(path, record)
+        _verify(folder := place.with_name(record.sha256), action, add=draft)
+    return CachedAsset(folder / asset.name, record)
 
 
-def _reseal(folder: Path) -> None:
-    """The folder is named by a checksum, and whatever has another does not belong in it."""
-    folder.mkdir(exist_ok=True)
-    inside = (path for path in sorted(folder.iterdir()) if path.name not in seals.OWN)
-    others = [Path(p.name) for p in inside if not (p.is_file() and checksum(p) == folder.name)]
-    seals.set_aside(folder, others)
-    seals.seal(folder)
+def _verify(folder: Path, action: str, add: Path | None = None) -> None:
+    """Move out whatever lacks the checksum that names the folder, and move `add` in if missing."""
+
+    def is_ready() -> bool:
+        return (not add or (folder / add.name).exists()) and seals.is_intact(folder)
+
+    def repair() -> None:
+        folder.mkdir(exist_ok=True)
+        inside = (path for path in sorted(folder.iterdir()) if path.name not in seals.OWN_FILES)
+        wrong = [Path(p.name) for p in inside if not (p.is_file() and checksum(p) == folder.name)]
+        seals.set_aside(folder, wrong)
+        if add:
+            add.replace(folder / add.name)
+        seals.seal(folder)
+
+    cache.ensure(folder, action, is_ready, repair)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from dawnbench.data import archives, parquet, pickles
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import impostor, walk
+from dawnbench.system.files import failed_download, walk
 from dawnbench.tasks.imagenet.folders import images, subfolders
 from dawnbench.tasks.images import ImageTask, Split
 
@@ -69,7 +69,7 @@ def _unpack(archive: Path) -> list[Split]:
 
 
 def _loose_batch(path: Path) -> Split:
-    if cause := impostor(path):
+    if cause := failed_download(path):
         raise UserError(f"{path} {cause}. Download it again.")
     return _batch(path.read_bytes(), path.name, str(path))
 

@@ -1,28 +1,23 @@
-"""A task's data in the cache: found or downloaded, prepared once, and checked before each use."""
+"""A task's data in the cache: supplied or downloaded, prepared once, and checked before each use.
+
+Each copy has its own folder, `data/TASK/HASH`, so supplying another never disturbs a run. The file
+`data/TASK/current` names the copy in use.
+"""
 
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from dawnbench.data import downloads, origins
+from dawnbench.data import downloads
 from dawnbench.data.downloads import Download
-from dawnbench.system import console, paths, seals
+from dawnbench.system import cache, console, paths, seals
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import (
-    checksum,
-    digest,
-    filling_cache,
-    is_hidden,
-    locked,
-    read_json,
-    walk,
-    write_text,
-)
+from dawnbench.system.files import checksum, digest, is_hidden, read_json, walk, write_text
 from dawnbench.tasks import Task, Validation, unsealed
 
 SMOKE = "smoke-1"
@@ -54,8 +49,8 @@ def supply_command(task: Task) -> str:
 
 
 def prepared(task: Task) -> Dataset | None:
-    """What the cache says of the task's data. To read the data itself, `obtain` it."""
-    return _described(task, folder) if (folder := _in_use(task)) else None
+    """Look up the copy in use without checking its files. To read the data, call `obtain`."""
+    return _open_if_readable(task, folder) if (folder := _current_folder(task)) else None
 
 
 def to_download(task: Task) -> list[Download]:
@@ -68,22 +63,22 @@ def must_be_brought(task: Task) -> bool:
 
 
 def describe(task: Task, names: Iterable[str]) -> str:
-    """These files, and what may stand in their place."""
+    """List these file names and the task's other accepted forms, for a message."""
     return "; or ".join(filter(None, [", ".join(dict.fromkeys(names)), task.unpacked_as]))
 
 
 def obtain(task: Task) -> Dataset:
-    """The data in use, as it was prepared: whatever has happened to it is mended or named."""
-    return _checked(task, folder) if (folder := _in_use(task)) else fetch(task)
+    """Return the copy in use, checked and repaired. If there is none, download the data."""
+    return _verify(task, folder) if (folder := _current_folder(task)) else fetch(task)
 
 
 def fetch(task: Task) -> Dataset:
-    """Put an official copy in use: one that is in the cache already, or else a download."""
+    """Switch to an official copy, downloading it unless the cache has one already."""
     for facts in sorted(paths.cache("data", task.name).glob("*/dataset.json")):
-        if (dataset := _described(task, facts.parent)) and dataset.official:
+        if (dataset := _open_if_readable(task, facts.parent)) and dataset.official:
             try:
-                if (dataset := _checked(task, dataset.folder)).official:
-                    return _put_in_use(dataset)
+                if _verify(task, facts.parent).official:
+                    return _make_current(task, facts.parent)
             except UserError as error:
                 console.say(str(error), "yellow")
     if must_be_brought(task):
@@ -92,16 +87,16 @@ def fetch(task: Task) -> Dataset:
             f"holds {describe(task, layouts(task)[0])}.\n{downloads.TRY_SMOKE}"
         )
     files = {d.file: downloads.fetch(d, supply_command(task)) for d in task.rules.downloads}
-    return _take(task, files)
+    return _import(task, files)
 
 
 def supply(task: Task, root: Path, found: dict[str, Path]) -> Dataset | None:
-    """Make the task's data from the user's files, if they include any."""
+    """Prepare the data from the user's files under `root`. Return None if they hold none."""
     for names in layouts(task):
         if names and all(name in found for name in names):
-            return _take(task, {name: found[name] for name in names})
+            return _import(task, {name: found[name] for name in names})
     if unpacked := task.find_unpacked(root):
-        return _take(task, unpacked)
+        return _import(task, unpacked)
     for names in sorted(layouts(task), key=lambda names: -len(found.keys() & names)):
         if have := [name for name in names if name in found]:
             missing = ", ".join(name for name in names if name not in found)
@@ -111,17 +106,17 @@ def supply(task: Task, root: Path, found: dict[str, Path]) -> Dataset | None:
 
 def smoke(task: Task) -> Dataset:
     folder = paths.cache("data", task.name) / SMOKE
-    seals.ensure(folder, _filler(task, task.generate, "made-up", published=False), folder.parent)
+    seals.ensure(folder, partial(_prepare, task, folder, None), folder.parent)
     return _open(task, folder)
 
 
 def layouts(task: Task) -> list[list[str]]:
-    """The sets of files that the task's data can be made from."""
+    """List the alternative sets of file names from which the task's data can be prepared."""
     return [[download.file for download in task.rules.downloads], *task.rules.also_from]
 
 
 def search(root: Path, names: Iterable[str]) -> dict[str, Path]:
-    """Files of these names anywhere under a folder. Two that differ are an error."""
+    """Find files by name anywhere under `root`. Two of one name must have the same content."""
     if not root.exists():
         raise UserError(f"{root} does not exist.")
     wanted = set(names)
@@ -136,115 +131,108 @@ def search(root: Path, names: Iterable[str]) -> dict[str, Path]:
     return found
 
 
-def _in_use(task: Task) -> Path | None:
+def _current_folder(task: Task) -> Path | None:
     pointer = paths.cache("data", task.name) / "current"
     name = pointer.read_bytes().strip() if pointer.exists() else None
     return next((path for path in pointer.parent.iterdir() if os.fsencode(path.name) == name), None)
 
 
-def _put_in_use(dataset: Dataset) -> Dataset:
-    write_text(dataset.folder.with_name("current"), dataset.folder.name)
+def _make_current(task: Task, folder: Path) -> Dataset:
+    dataset = _open(task, folder)
+    write_text(folder.with_name("current"), folder.name)
     return dataset
 
 
-def _take(task: Task, files: dict[str, Path]) -> Dataset:
-    name, fill = _recipe(task, files)
-    folder = paths.cache("data", task.name) / name
-    with filling_cache(f"prepare {task.name}"), locked(folder.parent):
-        # Without an origin it may be an earlier version's, which read these files in another way.
-        kept = folder.exists() and (origins.known(folder) is not None or name == _published(task))
-        if not kept or _fault(task, folder, files):
-            seals.make(folder, fill)
-        origins.record(folder, files)
-    return _put_in_use(_open(task, folder))
+def _import(task: Task, files: dict[str, Path]) -> Dataset:
+    """Prepare a copy from these files, unless the cache has it already, and switch to it."""
+    folder = _folder_for(task, files)
+    absolute = {key: path.absolute() for key, path in files.items()}
+
+    def is_ready() -> bool:
+        return cache.sources(folder) == absolute and seals.is_intact(folder)
+
+    def build() -> None:
+        # A copy with no recorded sources is from before 0.3.0, which read some files differently.
+        reusable = cache.sources(folder) is not None or folder == _published_folder(task)
+        if not (reusable and folder.exists()) or _repair(task, folder, files):
+            seals.make(folder, partial(_prepare, task, folder, files))
+        cache.record_sources(folder, files)
+
+    cache.ensure(folder.parent, f"prepare {task.name}", is_ready, build)
+    return _make_current(task, folder)
 
 
-def _published(task: Task) -> str:
-    """The name of the copy that is made from the published files."""
-    return digest(*(download.checksums[0] for download in task.rules.downloads))[:16]
+def _verify(task: Task, folder: Path) -> Dataset:
+    """Check a copy. If it is damaged, repair it or prepare it again from its sources."""
 
+    def repair() -> None:
+        files = cache.sources(folder) or {d.file: d.path for d in task.rules.downloads}
+        if not (fault := _repair(task, folder, files)):
+            return
+        if not all(map(Path.exists, files.values())) or _folder_for(task, files) != folder:
+            official = f" or `dawnbench data {task.name} --official`"
+            raise UserError(
+                f"{fault}. The files that it was made from are not at hand as they were. "
+                f"Run `{supply_command(task)}`{'' if must_be_brought(task) else official}."
+            )
+        console.say(f"{fault}. Preparing it again.", "yellow")
+        seals.make(folder, partial(_prepare, task, folder, files))
 
-def _recipe(task: Task, files: dict[str, Path]) -> tuple[str, seals.Fill]:
-    """The name of the copy that these files make, and what makes it."""
-    with console.activity(f"Checking the files of {task.name}", quiet=True):
-        published = bool(files) and all(
-            download.file in files and download.matches(files[download.file])
-            for download in task.rules.downloads
-        )
-        # Each copy has a folder of its own, so supplying another never disturbs a run in progress.
-        name = _published(task) if published else digest(*map(_identity, files.values()))[:16]
-    return name, _filler(task, lambda out: task.prepare(files, out), "the", published)
-
-
-def _checked(task: Task, folder: Path) -> Dataset:
-    if not seals.is_intact(folder):
-        with filling_cache(f"mend {task.name}"), locked(folder.parent):
-            if (files := origins.known(folder)) is None:
-                files = {download.file: download.path for download in task.rules.downloads}
-            if fault := _fault(task, folder, files):
-                seals.make(folder, _again(task, folder, files, fault))
+    cache.ensure(folder.parent, f"mend {task.name}", partial(seals.is_intact, folder), repair)
     return _open(task, folder)
 
 
-def _fault(task: Task, folder: Path, files: dict[str, Path]) -> str | None:
-    """Mend what needs no preparing anew, and say what is still wrong."""
-    if seals.is_intact(folder):
-        return None
-    if not seals.is_sealed(folder):
-        at_hand = folder.name == _published(task) and all(map(Path.exists, files.values()))
-        return unsealed.adopt(task, folder, at_hand or origins.known(folder) is not None)
-    damaged = seals.mend(folder, lambda name: (f.joinpath(*name.parts[1:]) for f in files.values()))
-    return seals.describe(folder, damaged) if damaged else None
+def _repair(task: Task, folder: Path, files: dict[str, Path]) -> str | None:
+    """Repair what can be without preparing the data again, and describe any damage left."""
+    if seals.is_sealed(folder):
+        return seals.repair(folder, lambda at: (f.joinpath(*at.parts[1:]) for f in files.values()))
+    downloaded = folder == _published_folder(task) and all(map(Path.exists, files.values()))
+    return unsealed.adopt(task, folder, downloaded or cache.sources(folder) is not None)
 
 
-def _again(task: Task, folder: Path, files: dict[str, Path], fault: str) -> seals.Fill:
-    """What makes a damaged copy anew, if its sources are as they were."""
-    if all(path.exists() for path in files.values()):
-        name, fill = _recipe(task, files)
-        if name == folder.name:
-            console.say(f"{fault}. Preparing it again.", "yellow")
-            return fill
-    official = "" if must_be_brought(task) else f" or `dawnbench data {task.name} --official`"
-    raise UserError(
-        f"{fault}. The files that it was made from are not at hand as they were. "
-        f"Run `{supply_command(task)}`{official}."
-    )
+def _prepare(task: Task, folder: Path, files: dict[str, Path] | None, out: Path) -> None:
+    """Fill `out`, the draft of `folder`. With `files=None`, generate the smoke data."""
+    kind = "made-up" if files is None else "the"
+    with console.activity(f"Preparing {kind} data for {task.name}"):
+        began = time.monotonic()
+        facts = {
+            "fingerprint": task.generate(out) if files is None else task.prepare(files, out),
+            "from_published_files": bool(files) and folder == _published_folder(task),
+            "prepare_seconds": round(time.monotonic() - began, 3),
+        }
+        write_text(out / "dataset.json", json.dumps(facts))
+
+
+def _published_folder(task: Task) -> Path:
+    checksums = (download.checksums[0] for download in task.rules.downloads)
+    return paths.cache("data", task.name) / digest(*checksums)[:16]
+
+
+def _folder_for(task: Task, files: dict[str, Path]) -> Path:
+    with console.activity(f"Checking the files of {task.name}", quiet=True):
+        if all(d.file in files and d.matches(files[d.file]) for d in task.rules.downloads):
+            return _published_folder(task)
+        return paths.cache("data", task.name) / digest(*map(_identity, files.values()))[:16]
 
 
 def _identity(path: Path) -> str:
-    """A file's checksum. A folder is too large to read for this: its files' sizes and dates do."""
+    """Hash a file's content. For a folder, hash only its files' names, sizes and mtimes."""
     if not path.is_dir():
         return checksum(path)
+
+    def stamp(entry: os.DirEntry[str]) -> str:
+        if entry.is_dir():
+            return _identity(Path(entry))
+        return f"{entry.stat().st_size} {entry.stat().st_mtime_ns}"
+
     try:
-        entries = sorted(
-            (e for e in os.scandir(path) if not is_hidden(e.name)), key=lambda e: e.name
-        )
-        return digest(*(digest(os.fsencode(entry.name), _stamp(entry)) for entry in entries))
+        entries = {e.name: e for e in os.scandir(path) if not is_hidden(e.name)}
+        return digest(*(digest(os.fsencode(n), stamp(entries[n])) for n in sorted(entries)))
     except OSError as error:
         raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
-def _stamp(entry: os.DirEntry[str]) -> str:
-    if entry.is_dir():
-        return _identity(Path(entry))
-    return f"{entry.stat().st_size} {entry.stat().st_mtime_ns}"
-
-
-def _filler(task: Task, write: Callable[[Path], str], kind: str, published: bool) -> seals.Fill:
-    def fill(draft: Path) -> None:
-        with console.activity(f"Preparing {kind} data for {task.name}"):
-            began = time.monotonic()
-            facts = {
-                "fingerprint": write(draft),
-                "from_published_files": published,
-                "prepare_seconds": round(time.monotonic() - began, 3),
-            }
-            write_text(draft / "dataset.json", json.dumps(facts))
-
-    return fill
-
-
-def _described(task: Task, folder: Path) -> Dataset | None:
+def _open_if_readable(task: Task, folder: Path) -> Dataset | None:
     with suppress(UserError, TypeError):
         return _open(task, folder)
     return None

@@ -84,7 +84,7 @@ def _photographs(folder: Path, facts: dict[str, Any]) -> None:
     if inventory.fingerprint(now, digests.values()) != facts["fingerprint"]:
         raise Changed
 
-    added = _others(folder, ".", {TRAIN, VALIDATION, INDEX, FACTS, *seals.OWN})
+    added = _others(folder, ".", {TRAIN, VALIDATION, INDEX, FACTS, *seals.OWN_FILES})
     added += _others(folder, TRAIN, set(names))
     for name in names:
         added += _others(folder, f"{TRAIN}/{name}", set(folders.images(train / name)))

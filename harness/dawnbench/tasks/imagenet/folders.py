@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dawnbench.system import console
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import is_hidden, some, walk
+from dawnbench.system.files import first_few, is_hidden, walk
 from dawnbench.tasks.imagenet import classes, labels
 
 TRAIN_NAMES = ("train", "ILSVRC2012_img_train")
@@ -60,7 +60,7 @@ def _check_classes_are_clear(train: Path, val: Path) -> None:
         if filled and (loose := images(split)):
             raise UserError(
                 f"{split} has images in class folders, such as {filled[0]}, and outside them: "
-                f"{some(loose)}. Move these into their classes' folders, or out of the split."
+                f"{first_few(loose)}. Move these into their classes' folders, or out of the split."
             )
         for folder in (split / name for name in subfolders(split)):
             if inner := next((name for name in subfolders(folder) if images(folder / name)), None):
@@ -71,7 +71,7 @@ def _check_classes_are_clear(train: Path, val: Path) -> None:
         if split == train and (empty := sorted(set(subfolders(train)) - set(filled))):
             raise UserError(
                 f"These folders of {train} hold no images, so the indices of the classes are in "
-                f"doubt: {some(empty)}. Fill them or remove them."
+                f"doubt: {first_few(empty)}. Fill them or remove them."
             )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dawnbench.system import console
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import digest, read_json, some, write_text
+from dawnbench.system.files import digest, first_few, read_json, write_text
 from dawnbench.tasks.base import Validation
 from dawnbench.tasks.imagenet import classes, decoding, folders, labels
 from dawnbench.tasks.images import ids_of
@@ -50,7 +50,7 @@ def class_digests(train: Path, names: Sequence[str]) -> list[str]:
             digests.append(digest(*sorted(hashes)))
     if broken:
         raise UserError(
-            f"{some(broken)} in the train split cannot be decoded: cut off, too large, or not "
+            f"{first_few(broken)} in the train split cannot be decoded: cut off, too large, or not "
             "a JPEG or PNG. Replace or remove each, and supply the data again."
         )
     return digests
