@@ -1,1 +1,1 @@
-"""Data sets and assets: downloading them, taking them from the user, and the cache."""
+"""Downloading files, and reading the archives and formats that data sets come in."""

@@ -15,7 +15,7 @@ from dawnbench.system.errors import UserError
 from dawnbench.system.files import damaged, decompressed, is_hidden
 
 Members = Iterator[tuple[PurePosixPath, IO[bytes]]]
-# Of the real data, SQuAD as parquet expands the most: about six times.
+# These limits stop a decompression bomb. Real data expands at most sixfold (SQuAD as parquet).
 MAX_EXPANSION, SPARE_BYTES = 20, 64 * 2**20
 
 
@@ -27,8 +27,8 @@ def check_expansion(archive: Path, size: int) -> None:
         )
 
 
-class _Bounded:
-    """An archive's bytes, as far as it may expand. Headers count: tarfile reads them whole."""
+class _LimitedReader:
+    """Enforces the expansion limit on the whole stream, as tarfile reads even huge headers."""
 
     def __init__(self, archive: Path, file: IO[bytes]) -> None:
         self._archive, self._file, self.tell = archive, file, file.tell
@@ -48,42 +48,38 @@ class _Bounded:
 
 
 @contextmanager
-def opened(archive: Path) -> Iterator[Members]:
-    """The plain files of a tar archive, gzipped or not, less the hidden ones."""
+def open_tar(archive: Path) -> Iterator[Members]:
+    """Iterate over the regular files of a tar or tar.gz archive, skipping hidden ones."""
 
-    def to_the_end(stream: _Bounded) -> Members:
-        yield from members(cast(IO[bytes], stream), archive)
-        if stream.last_read != bytes(tarfile.BLOCKSIZE):  # tarfile takes a cut header for the end
+    def to_the_end(stream: _LimitedReader) -> Members:
+        yield from tar_members(cast(IO[bytes], stream), archive)
+        if stream.last_read != bytes(tarfile.BLOCKSIZE):  # tarfile stops silently at a cut header
             raise EOFError
         while stream.read(io.DEFAULT_BUFFER_SIZE):  # gzip's checksum comes last
             pass
 
     try:
         with decompressed(archive) as file:
-            yield to_the_end(_Bounded(archive, file))
+            yield to_the_end(_LimitedReader(archive, file))
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):
         raise damaged(archive, "a tar archive") from None
 
 
-def members(file: IO[bytes], archive: Path) -> Members:
-    """As `opened`, for an uncompressed tar inside `archive`."""
+def tar_members(file: IO[bytes], archive: Path) -> Members:
+    """Like `open_tar`, for an uncompressed tar stream that was read from `archive`."""
     with tarfile.open(fileobj=file, mode="r:") as tar:
         while member := tar.next():
-            tar.members.clear()  # type: ignore[attr-defined]  # it would remember them all
-            path = _inside(archive, member.name)
-            plain = member.isfile() and not member.issparse()
-            if plain and not any(map(is_hidden, path.parts)) and (data := tar.extractfile(member)):
-                yield path, data
+            tar.members.clear()  # type: ignore[attr-defined]  # or memory grows with each file
+            path = _visible_path(archive, member.name)
+            if path and member.isfile() and not member.issparse():
+                yield path, cast(IO[bytes], tar.extractfile(member))
 
 
 @contextmanager
-def zipped(archive: Path) -> Iterator[Members]:
-    """As `opened`, for a zip file."""
-
+def open_zip(archive: Path) -> Iterator[Members]:
     def each(packed: zipfile.ZipFile) -> Members:
         for member in packed.infolist():
-            path = _inside(archive, member.filename)
-            if not member.is_dir() and not any(map(is_hidden, path.parts)):
+            if (path := _visible_path(archive, member.filename)) and not member.is_dir():
                 with packed.open(member) as data:
                     yield path, data
 
@@ -93,15 +89,15 @@ def zipped(archive: Path) -> Iterator[Members]:
             yield each(packed)
     except (zipfile.BadZipFile, EOFError, zlib.error):
         raise damaged(archive, "a zip file") from None
-    except RuntimeError as error:  # a password, or a method that Python lacks
+    except RuntimeError as error:  # it is encrypted, or Python lacks its compression method
         raise UserError(f"Cannot unpack {archive}: {error}. Unpack it yourself.") from None
 
 
-def _inside(archive: Path, name: str) -> PurePosixPath:
+def _visible_path(archive: Path, name: str) -> PurePosixPath | None:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts:
         raise UserError(f"{archive} is refused: its member {name!r:.200} leads out of its folder.")
-    return path
+    return None if any(map(is_hidden, path.parts)) else path
 
 
 def write(content: IO[bytes], folder: Path, name: str) -> None:

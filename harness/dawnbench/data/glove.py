@@ -1,4 +1,4 @@
-"""GloVe's text files: on each line a word, then its numbers."""
+"""GloVe's text files, in which each line is a word followed by its vector."""
 
 import re
 from codecs import BOM_UTF8
@@ -12,7 +12,7 @@ NAME = re.compile(r"glove\..*\.(\d+)d\.txt")
 
 
 def copy(source: IO[bytes], target: Path, origin: Path) -> None:
-    """Write them as published: after a byte-order mark, an entry would not know the word `the`."""
+    """Check and normalise the lines. A byte-order mark would corrupt the first word, `the`."""
     width, words = int(NAME.findall(target.name)[0]), 0
     with target.open("wb") as file:
         for number, line in enumerate(source, 1):

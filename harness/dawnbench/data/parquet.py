@@ -1,4 +1,4 @@
-"""Data sets as Hugging Face keeps them: `SPLIT-00000-of-00001.parquet`, or `SPLIT/0000.parquet`."""
+"""Hugging Face's parquet shards, such as `train-00000-of-00001.parquet` or `train/0.parquet`."""
 
 import re
 from collections import defaultdict
@@ -9,13 +9,13 @@ from typing import Any
 
 from dawnbench.data.archives import check_expansion
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import damaged, walk
+from dawnbench.system.files import damaged, only_one, walk
 
 
 def find(root: Path, splits: Sequence[str], columns: Sequence[str]) -> dict[str, Path]:
-    """The shards under `root` that have these columns, by `SPLIT/NAME`.
+    """Find the shards under `root` that have these columns, keyed as in `train/0000.parquet`.
 
-    Every data set there has the same file names, so only the columns tell which is which.
+    All data sets on the Hub use the same file names, so only the columns tell them apart.
     """
     copies: dict[Path, dict[str, Path]] = defaultdict(dict)
     unreadable = []
@@ -29,20 +29,17 @@ def find(root: Path, splits: Sequence[str], columns: Sequence[str]) -> dict[str,
     for folder, fault in unreadable:
         if folder in copies or not copies:
             raise fault
-    # Hugging Face's cache has a folder of links to the same files for each revision.
+    # In Hugging Face's cache, several revisions may link to the same files. They count as one.
     distinct = {frozenset(map(Path.resolve, copy.values())): at for at, copy in copies.items()}
-    if not distinct:
+    if not (chosen := only_one(list(distinct.values()), "parquet files")):
         return {}
-    folder, *others = distinct.values()
-    if others:
-        raise UserError(f"{folder} and {others[0]} both hold parquet files. Name one of them.")
     for split in splits:
-        _check_whole(folder, split, shards(copies[folder], split))
-    return copies[folder]
+        _check_complete(chosen, split, shards(copies[chosen], split))
+    return copies[chosen]
 
 
 def shards(files: Mapping[str, Path], split: str) -> list[Path]:
-    """A split's files among those that `find` gave."""
+    """Pick one split's shards from the result of `find`."""
     return [path for name, path in files.items() if name.startswith(f"{split}/")]
 
 
@@ -55,7 +52,7 @@ def rows(path: Path, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
 
 
 def _shards(root: Path, splits: Sequence[str]) -> Iterator[tuple[str, Path, Path]]:
-    """Each file's split, the folder of its data set, and its path."""
+    """Yield each parquet file's split, the folder of its data set, and its path."""
     for folder, _, names in walk(root):
         for name in sorted(name for name in names if name.endswith(".parquet")):
             named = next((word for word in re.split(r"[-_.]", name) if word in splits), None)
@@ -65,7 +62,7 @@ def _shards(root: Path, splits: Sequence[str]) -> Iterator[tuple[str, Path, Path
                 yield named, folder, folder / name
 
 
-def _check_whole(folder: Path, split: str, paths: Sequence[Path]) -> None:
+def _check_complete(folder: Path, split: str, paths: Sequence[Path]) -> None:
     if not paths:
         raise UserError(f"{folder} has no parquet file of the split '{split}'. Download it too.")
     stated = re.search(r"-of-(\d+)", paths[0].name)

@@ -1,4 +1,4 @@
-"""Reading a pickle of plain values and byte arrays. Nothing that it names is imported or called."""
+"""Reading a pickle of plain values and uint8 arrays, without running any code that it names."""
 
 import io
 import pickle
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from dawnbench.system.errors import UserError
 
 
-class _Call:
-    """Stands in for a NumPy object, and only keeps what the pickle would have built it from."""
+class _NumpyStub:
+    """Replaces a NumPy object, and only records the arguments and state that the pickle gives."""
 
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments
@@ -29,7 +29,7 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if module.partition(".")[0] == "numpy" and name in _NUMPY_NAMES:
-            return type(name, (_Call,), {})  # a class of its own: a pickle can set attributes
+            return type(name, (_NumpyStub,), {})  # a new class, as a pickle can modify it
         if (module, name) == ("_codecs", "encode"):  # bytes, as Python 3 writes protocol 2
             return lambda text, _: text.encode("latin-1")
         raise UserError(
@@ -39,9 +39,9 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load(content: bytes, origin: str) -> Any:
-    """ValueError if it is no whole pickle. Its arrays are for `byte_array`."""
+    """Raise ValueError if the pickle is damaged. Arrays come back as stubs for `byte_array`."""
     try:
-        for code, argument, _ in pickletools.genops(content):  # which also checks every length
+        for code, argument, _ in pickletools.genops(content):  # this also checks every length
             if code.name.endswith("PUT") and int(argument or 0) > len(content):
                 raise ValueError("the unpickler would allocate a memo of that size")
         unpickler = _Unpickler(io.BytesIO(content), encoding="bytes")
@@ -54,7 +54,7 @@ def load(content: bytes, origin: str) -> Any:
 
 
 def byte_array(pickled: Any) -> NDArray[np.uint8]:
-    """ValueError if it was not an array of uint8."""
+    """Turn a stub from `load` into an array. Raise ValueError unless its type is uint8."""
     try:
         if hasattr(pickled, "state"):
             *_, shape, kind, in_columns, data = pickled.state

@@ -44,7 +44,7 @@ def base_steps(os_id: str, flavour: str, pins: str) -> list[Step]:
     first = _tag("python", dockerfile, *arguments.values())
     return [
         Step("Building the Python image", first, python, UserError),
-        _installing(f"the {flavour} base image", flavour, first, pins, UserError),
+        _pip_step(f"the {flavour} base image", flavour, first, pins, UserError, pip.INSTALL),
     ]
 
 
@@ -54,8 +54,8 @@ def entry_steps(os_id: str, flavour: str | None, entry: Entry) -> list[Step]:
     if steps and entry.layer:
         steps += _layer_steps(steps[-1].tag, entry.layer)
     if steps and pip.has_requirements(pins := entry.text("requirements.txt")):
-        what = f"the requirements of {entry.name}"
-        steps.append(_installing(what, "requirements", steps[-1].tag, pins, RequirementsError))
+        what, parent = f"the requirements of {entry.name}", steps[-1].tag
+        steps.append(_pip_step(what, "requirements", parent, pins, RequirementsError, pip.INSTALL))
     if dockerfile := entry.text("Dockerfile"):
         arguments = {"BASE": steps[-1].tag} if steps else {}
         copies = re.search(r"^\s*(COPY|ADD)\s", dockerfile, re.MULTILINE | re.IGNORECASE)
@@ -72,7 +72,7 @@ def _layer_steps(parent: str, layer: Layer) -> list[Step]:
         files = {"Dockerfile": DEBIAN.format(parent, " ".join(layer.debian)).encode()}
         parent, title = _tag("debian", *files.values()), f"Installing Debian's packages for {what}"
         steps.append(Step(title, parent, partial(_build, files, {}), EntryError))
-    return [*steps, _installing(what, "loader", parent, layer.pins, RequirementsError, pip.EXACTLY)]
+    return [*steps, _pip_step(what, "loader", parent, layer.pins, RequirementsError, pip.EXACTLY)]
 
 
 def make(api: Api, steps: list[Step]) -> str:
@@ -122,21 +122,16 @@ def _build(files: Files, arguments: dict[str, str], api: Api, tag: str) -> Itera
         )
 
 
-def _installing(
-    what: str,
-    name: str,
-    parent: str,
-    pins: str,
-    error: type[Exception],
-    how: Sequence[str] = pip.INSTALL,
+def _pip_step(
+    what: str, name: str, parent: str, pins: str, error: type[Exception], command: Sequence[str]
 ) -> Step:
-    install = partial(_install, parent, name, pins, how)
+    def install(api: Api, tag: str) -> Iterator[str]:
+        return _install(api, tag, parent, pip.with_torch_index(pins, name), command)
+
     return Step(f"Installing {what}", _tag(name, parent, pins), install, error)
 
 
-def _install(
-    parent: str, name: str, pins: str, how: Sequence[str], api: Api, tag: str
-) -> Iterator[str]:
+def _install(api: Api, tag: str, parent: str, pins: str, command: Sequence[str]) -> Iterator[str]:
     """Run pip in a container and commit it. Its settings are mounted, so no layer holds them."""
     settings = pip.settings()
     folders = pip.link_folders(settings)
@@ -147,10 +142,10 @@ def _install(
     variables = {f"PIP_{key.upper().replace('-', '_')}": value for key, value in settings.items()}
     variables |= _proxies() | {"PIP_CERT": "/mnt/pip/ca.pem"}
     exports = "".join(f"export {key}={shlex.quote(value)}\n" for key, value in variables.items())
-    script = f"{exports}exec python3 {shlex.join(how)} -r /mnt/pip/pins.txt\n"
+    script = f"{exports}exec python3 {shlex.join(command)} -r /mnt/pip/pins.txt\n"
     files = {
         "install": script.encode(),
-        "pins.txt": pip.with_torch_index(pins, name).encode(),
+        "pins.txt": pins.encode(),
         "ca.pem": pip.ca_bundle(pip.settings()).read_bytes(),
     }
     with scratch.new() as owner:

@@ -46,6 +46,13 @@ def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
         yield Path(parent), folders, [name for name in files if not is_macos_litter(name)]
 
 
+def only_one(folders: Sequence[Path], content: str) -> Path | None:
+    """Return the folder in which a search found `content`, if any. Two are an error."""
+    if len(folders) > 1:
+        raise UserError(f"{folders[0]} and {folders[1]} both hold {content}. Name one of them.")
+    return folders[0] if folders else None
+
+
 @contextmanager
 def decompressed(path: Path) -> Iterator[IO[bytes]]:
     """Open a file that may be gzipped. The name is no guide: a browser may have unpacked it."""

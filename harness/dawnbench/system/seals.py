@@ -108,22 +108,18 @@ def seal(folder: Path) -> None:
     first = list(islice(filter(Path.is_file, folder.rglob("*")), FEW_FILES + 1))
     few = len(first) <= FEW_FILES and sum(path.stat().st_size for path in first) <= FEW_BYTES
 
-    def rows(here: Path) -> Iterator[Row]:
-        where, checksums, inner = str(here.relative_to(folder)), {}, []
-        activity.update(note=where)
-        for name in _stamps(folder, where):
-            if _is_link(path := here / name):
-                _copy(folder, path, path)
-            if path.is_dir():
-                inner.append(path)
-            else:
-                checksums[name] = checksum(path)
-        yield Row(where, _stamps(folder, where), checksums, few)
-        for path in inner:
-            yield from rows(path)
+    def rows(where: Path) -> Iterator[Row]:
+        activity.update(note=str(where))
+        inside = [folder / where / name for name in _stamps(folder, str(where))]
+        for link in filter(_is_link, inside):
+            _copy(folder, link, link)
+        checksums = {path.name: checksum(path) for path in inside if not path.is_dir()}
+        yield Row(str(where), _stamps(folder, str(where)), checksums, few)
+        for name in (path.name for path in inside if path.name not in checksums):
+            yield from rows(where / name)
 
     with console.activity("Recording the files", quiet=True) as activity:
-        _write(folder, rows(folder))
+        _write(folder, rows(Path()))
 
 
 def repair(folder: Path, backups: Backups = lambda _: ()) -> str | None:

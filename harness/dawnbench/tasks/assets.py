@@ -2,8 +2,8 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -156,7 +156,7 @@ def supply(asset: FileAsset, found: dict[str, Path]) -> CachedAsset | None:
     """Import an asset from the user's files, preferring the published archive to a loose file."""
     source, wanted = found.get(asset.download.file), asset.download.members
     if source and wanted:  # people repack the archive with only the files that they use
-        with archives.zipped(source) as members:
+        with archives.open_zip(source) as members:
             names = {path.name for path, _ in members}
         if names.isdisjoint(wanted):
             raise UserError(f"{source} holds none of {', '.join(wanted)}.")
@@ -185,7 +185,14 @@ def _copy_in(asset: FileAsset, source: Path) -> CachedAsset:
         raise UserError(f"{source} does not have the sha256 that the entry's config gives for it.")
 
     def copy(path: Path) -> None:
-        with _open(source, asset.name) as content:
+        with ExitStack() as stack:
+            if source.name == asset.name:
+                content: IO[bytes] | None = stack.enter_context(source.open("rb"))
+            else:
+                members = stack.enter_context(archives.open_zip(source))
+                content = next((file for at, file in members if at.name == asset.name), None)
+            if not content:
+                raise UserError(f"{source} does not hold {asset.name}.")
             if not published and glove.NAME.fullmatch(asset.name):
                 glove.copy(content, path, source)
             else:
@@ -193,19 +200,6 @@ def _copy_in(asset: FileAsset, source: Path) -> CachedAsset:
 
     with console.activity(f"Preparing {asset.name}"):
         return _store(asset, copy, official=published and asset.allowed)
-
-
-@contextmanager
-def _open(source: Path, name: str) -> Iterator[IO[bytes]]:
-    """Open `source` if it has this name, or else its zip member of this name."""
-    if source.name == name:
-        with source.open("rb") as content:
-            yield content
-    else:
-        with archives.zipped(source) as members:
-            if not (member := next((file for path, file in members if path.name == name), None)):
-                raise UserError(f"{source} does not hold {name}.")
-            yield member
 
 
 def _store(asset: FileAsset, write: Callable[[Path], None], official: bool) -> CachedAsset:

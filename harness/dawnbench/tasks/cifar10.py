@@ -10,7 +10,7 @@ from PIL import Image
 
 from dawnbench.data import archives, parquet, pickles
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import failed_download, walk
+from dawnbench.system.files import failed_download, only_one, walk
 from dawnbench.tasks.imagenet.folders import images, subfolders
 from dawnbench.tasks.images import ImageTask, Split
 
@@ -19,7 +19,7 @@ BATCHES = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
 SPLITS, COLUMNS = ("train", "test"), ("img", "label")
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 LABELS = {name: label for label, word in enumerate(CLASSES) for name in (word, str(label))}
-Encoded = Iterator[tuple[str, bytes, Any]]  # each image's origin, its file's content and its label
+Encoded = Iterator[tuple[str, bytes, Any]]  # each image's origin, PNG or JPEG bytes, and label
 
 
 class Cifar10(ImageTask):
@@ -47,7 +47,7 @@ class Cifar10(ImageTask):
 
 
 def _join(batches: list[Split]) -> tuple[Split, Split]:
-    """The two splits. Each batch is let go once it is copied, so the data is held only once."""
+    """Return the train and test splits. Freeing each batch once copied halves the peak memory."""
     test = batches.pop()
     labels = np.concatenate([labels for _, labels in batches])
     pixels, end = np.empty((len(labels), *Cifar10.shape), np.uint8), len(labels)
@@ -59,7 +59,7 @@ def _join(batches: list[Split]) -> tuple[Split, Split]:
 
 def _unpack(archive: Path) -> list[Split]:
     batches = {}
-    with archives.opened(archive) as members:
+    with archives.open_tar(archive) as members:
         for path, file in members:
             if (name := path.name.removesuffix(".bin")) in BATCHES:
                 batches[name] = _batch(file.read(), path.name, f"{path.name} in {archive}")
@@ -83,9 +83,8 @@ def _batch(content: bytes, name: str, origin: str) -> Split:
             batch = pickles.load(content, origin)
             data, labels = (batch.get(key.encode(), batch.get(key)) for key in ("data", "labels"))
             planes = pickles.byte_array(data)
-        if not labels or planes.shape != (len(labels), RECORD_BYTES - 1):
-            raise ValueError
-        if not all(map(_is_label, labels)):
+        complete = labels and planes.shape == (len(labels), RECORD_BYTES - 1)
+        if not complete or not all(map(_is_label, labels)):
             raise ValueError
     except (ValueError, TypeError, AttributeError):
         raise UserError(
@@ -107,9 +106,8 @@ def _class_folders(root: Path) -> dict[str, Path]:
             if classes and all(name.lower() in LABELS for name in classes):
                 copies.append(here)
                 folders[:] = (name for name in folders if name not in SPLITS)
-    if len(copies) > 1:
-        raise UserError(f"{copies[0]} and {copies[1]} both hold class folders. Name one of them.")
-    return {split: copies[0] / split for split in SPLITS} if copies else {}
+    copy = only_one(copies, "class folders")
+    return {split: copy / split for split in SPLITS} if copy else {}
 
 
 def _in_folders(split: Path) -> Encoded:

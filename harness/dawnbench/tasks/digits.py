@@ -15,5 +15,5 @@ class Digits(ImageTask):
     def prepare(self, files: Mapping[str, Path], out: Path) -> str:
         rows = np.loadtxt(Path(__file__).with_name("digits.csv.gz"), np.uint8, delimiter=",")
         images, labels = rows[:, :-1].reshape(-1, *self.shape), rows[:, -1]
-        held = np.arange(len(rows)) % 5 == 0  # 1,437 to train on, 360 to validate
-        return self.write((images[~held], labels[~held]), (images[held], labels[held]), out)
+        val = np.arange(len(rows)) % 5 == 0  # 1,437 to train on, 360 to validate
+        return self.write((images[~val], labels[~val]), (images[val], labels[val]), out)

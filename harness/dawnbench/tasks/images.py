@@ -22,7 +22,7 @@ class ImageTask(Task):
     brightest: ClassVar[int] = 255
 
     def write(self, train: Split, validation: Split, out: Path) -> str:
-        """Store both splits, and give a fingerprint that does not depend on their order."""
+        """Save both splits, and return a fingerprint that does not depend on the images' order."""
         fingerprints = []
         for name, (images, labels) in (("train", train), ("validation", validation)):
             (out / name).mkdir()
@@ -69,7 +69,7 @@ def is_class(value: Any, classes: int) -> bool:
 
 
 def ids_of(hashes: Iterable[str]) -> list[str]:
-    """An id is made from the content, so stored predictions fit any copy of the data."""
+    """Derive ids from content hashes, so that stored predictions fit any copy of the data."""
     seen: Counter[str] = Counter()
     ids = []
     for short in (whole[:12] for whole in hashes):
@@ -79,7 +79,7 @@ def ids_of(hashes: Iterable[str]) -> list[str]:
 
 
 def _save(path: Path, array: NDArray[Any]) -> None:
-    """As `np.save`, whose error on a full disk does not say so."""
+    """Like `np.save`, but a full disk raises an OSError with its errno."""
     with path.open("wb") as file:
         npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
         file.write(array.data)

@@ -44,7 +44,7 @@ class Squad(Task):
         if parquet.shards(files, "train"):
             train, dev = (_from_parquet(parquet.shards(files, split)) for split in _SPLITS)
         else:
-            train, dev = (_checked(read_json(path), path) for path in files.values())
+            train, dev = (_validate(read_json(path), path) for path in files.values())
         return _write(train, dev, out)
 
     def generate(self, out: Path) -> str:
@@ -75,7 +75,7 @@ class Squad(Task):
         return prediction
 
     def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
-        """The official metrics: each question scores its best match among the given answers."""
+        """Compute the official metrics. A prediction scores its best match among the answers."""
         exact, overlaps = 0, []
         for prediction, answers in zip(predictions, truths, strict=True):
             if prediction is not None:
@@ -115,7 +115,7 @@ def _fingerprint(dataset: Any) -> str:
 
 
 def _from_parquet(shards: list[Path]) -> Any:
-    """A row for each question, nested again as the official files are."""
+    """Nest the table, which has one row per question, in the layout of the official JSON."""
     articles: dict[str, dict[str, list[Any]]] = {}
     for path in shards:
         try:
@@ -132,10 +132,10 @@ def _from_parquet(shards: list[Path]) -> Any:
         {"title": title, "paragraphs": [{"context": c, "qas": qas} for c, qas in passages.items()]}
         for title, passages in articles.items()
     ]
-    return _checked({"data": data, "version": "1.1"}, shards[0])
+    return _validate({"data": data, "version": "1.1"}, shards[0])
 
 
-def _checked(dataset: Any, path: Path) -> Any:
+def _validate(dataset: Any, path: Path) -> Any:
     try:
         rows = list(_questions(dataset))
         if not all(qa["answers"] for _, qa in rows):
@@ -155,22 +155,22 @@ def _checked(dataset: Any, path: Path) -> Any:
     return dataset
 
 
-def _official(value: Any) -> Any:
-    """Without fields that a copy has added, such as tokens, which would be work off the clock."""
+def _official_fields(value: Any) -> Any:
+    """Drop fields that a copy has added, such as tokens: they would be work done off the clock."""
     if isinstance(value, dict):
-        return {key: _official(inner) for key, inner in value.items() if key in _FIELDS}
-    return [_official(inner) for inner in value] if isinstance(value, list) else value
+        return {key: _official_fields(inner) for key, inner in value.items() if key in _FIELDS}
+    return [_official_fields(inner) for inner in value] if isinstance(value, list) else value
 
 
 def _write(train: Any, dev: Any, out: Path) -> str:
     (out / "train").mkdir()
-    (out / "train" / "train.json").write_text(json.dumps(_official(train)), encoding="ascii")
+    (out / "train" / "train.json").write_text(json.dumps(_official_fields(train)), encoding="ascii")
     (out / "validation.json").write_text(json.dumps(dev), encoding="ascii")
     return digest(_fingerprint(train), _fingerprint(dev))
 
 
 def _made_up(draw: random.Random, title: str, passages: int) -> dict[str, Any]:
-    """Passages of made-up words; each question asks for the word after a given one."""
+    """Generate passages of nonsense words. Each question asks for the word after a given one."""
     paragraphs = []
     for number in range(passages):
         words = draw.sample(_MADE_UP_WORDS, draw.randint(12, 30))

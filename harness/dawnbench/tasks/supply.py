@@ -22,25 +22,26 @@ def supply(
     task_name: str, source: Path | None, entry_name: str | None, official: bool
 ) -> dict[str, Any]:
     task = tasks.find(task_name)
-    own = {}
+    entry_assets = {}
     if entry_name:
         values = entry_config(entries.find(entry_name), Overrides(), smoke=False)
-        own = assets.declared(values, task)
-    own_files = [asset for asset in own.values() if isinstance(asset, assets.FileAsset)]
-    wanted = [*assets.allowed(task).values(), *(a for a in own_files if not a.allowed)]
+        entry_assets = assets.declared(values, task)
+    entry_files = [asset for asset in entry_assets.values() if isinstance(asset, assets.FileAsset)]
+    wanted = [*assets.allowed(task).values(), *(a for a in entry_files if not a.allowed)]
     data_files = [name for layout in datasets.layouts(task) for name in layout]
     records: list[AssetRecord] = []
     if official:
         datasets.fetch(task)
         for asset in assets.allowed(task).values():
-            if (held := assets.held(asset)) and not held.record.official:
+            if (copy := assets.held(asset)) and not copy.record.official:
                 assets.fetch(asset, task)
     if source is None or not data_files:
         datasets.obtain(task)
     if source is None:
-        for asset in own_files:
+        for asset in entry_files:
             assets.obtain(asset, task)
-        records += (assets.of_hub(a).record for a in own.values() if isinstance(a, hub.Model))
+        models = (asset for asset in entry_assets.values() if isinstance(asset, hub.Model))
+        records += (assets.of_hub(model).record for model in models)
     elif names := data_files + [name for a in wanted for name in (a.download.file, a.name)]:
         found = datasets.search(source, names)
         for asset in wanted:
@@ -76,17 +77,17 @@ def _counts(dataset: datasets.Dataset) -> dict[str, int]:
 
 
 def as_text(report: dict[str, Any]) -> str:
-    def standing(official: bool) -> str:
+    def status(official: bool) -> str:
         return "official" if official else "not official, so training with it is unranked"
 
     if report["folder"]:
-        lines = [f"{report['task']}: {standing(report['official'])}"]
+        lines = [f"{report['task']}: {status(report['official'])}"]
         for key, count in report["counts"].items():
             lines.append(f"  {key:<13}{count:,}{'' if key == 'classes' else ' items'}")
         lines += (f"  {key:<13}{report[key]}" for key in ("fingerprint", "folder"))
     else:
         lines = [f"{report['task']}: no data yet; a run will download it"]
-    lines += (f"{asset['name']}: {standing(asset['official'])}" for asset in report["assets"])
+    lines += (f"{asset['name']}: {status(asset['official'])}" for asset in report["assets"])
     can_go_back = not datasets.must_be_brought(tasks.find(report["task"]))
     if report["folder"] and not report["official"] and can_go_back:
         lines.append(f"To go back to the official data: dawnbench data {report['task']} --official")

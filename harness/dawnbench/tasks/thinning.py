@@ -1,11 +1,11 @@
-"""For a task's `audit.thin`: a training split of the usual size, from a hundredth of the items.
+"""Ready-made `audit.thin` hooks, which build the training split of a control run.
 
-Each function writes the split into `out`, and gives the number of distinct items in it.
+Each keeps 1% of the items, repeats them up to the split's usual size, and writes that into `out`.
+It returns the number of distinct items.
 """
 
 import json
 import shutil
-from collections import defaultdict
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ SHARE = 0.01
 
 
 def arrays(task: Task, train: Path, out: Path, draw: np.random.Generator) -> int:
-    """`images.npy` and `labels.npy`. Each image gives way to a kept one of its class."""
+    """Thin `images.npy`, replacing each image by a kept one of the same class."""
     labels = np.load(train / "labels.npy")
     sources = np.empty(len(labels), np.intp)
     for label in np.unique(labels):
@@ -32,23 +32,24 @@ def arrays(task: Task, train: Path, out: Path, draw: np.random.Generator) -> int
 
 
 def class_folders(task: Task, train: Path, out: Path, draw: np.random.Generator) -> int:
-    """A folder of files for each class. The repeats are links to copies, never to the data."""
+    """Thin one folder per class. A repeat is a hard link to a copy, never to the cached file."""
     distinct = 0
     for folder in filter(Path.is_dir, train.iterdir()):
         (out / folder.name).mkdir()
-        files, copies = sorted(folder.iterdir()), defaultdict(list)
+        files = sorted(folder.iterdir())
+        copies: dict[int, Path] = {}
         for file, source in zip(files, _repeated(len(files), draw), strict=True):
-            copies[files[source]].append(out / folder.name / file.name)
-        for kept, (first, *others) in copies.items():
-            shutil.copyfile(kept, first)
-            for other in others:
-                other.hardlink_to(first)
+            target = out / folder.name / file.name
+            if source in copies:
+                target.hardlink_to(copies[source])
+            else:
+                copies[source] = shutil.copyfile(files[source], target)
         distinct += len(copies)
     return distinct
 
 
 def paragraphs(task: Task, train: Path, out: Path, draw: np.random.Generator) -> int:
-    """SQuAD's `train.json`. Whole paragraphs are repeated, with the questions' ids kept unique."""
+    """Thin SQuAD's `train.json` by repeating whole paragraphs. Question ids stay unique."""
     dataset = read_json(train / "train.json")
     every = [(a, p) for a in dataset["data"] for p in a["paragraphs"] if p["qas"]]
     ids = [qa["id"] for _, paragraph in every for qa in paragraph["qas"]]
@@ -64,6 +65,6 @@ def paragraphs(task: Task, train: Path, out: Path, draw: np.random.Generator) ->
 
 
 def _repeated(count: int, draw: np.random.Generator) -> NDArray[np.intp]:
-    """`count` positions below `count`, of which a hundredth, or at least one, are distinct."""
+    """Draw `count` indices below `count`, using only 1% of them (at least one)."""
     kept = draw.permutation(count)[: max(1, round(SHARE * count))]
     return draw.permutation(np.resize(kept, count))

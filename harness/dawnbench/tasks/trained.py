@@ -19,10 +19,10 @@ from dawnbench.system.errors import UserError
 class CheckpointAsset(BaseModel, extra="forbid", frozen=True):
     entry: Annotated[str, Field(pattern=f"^{entries.NAME}$")]
     run: UserPath | None = None
-    """The run's folder. Without one, a run is looked for."""
+    """The run's folder. By default, the newest suitable run under `output` is used."""
 
     def trainer(self, user: entries.Entry) -> entries.Entry:
-        """The named entry: the one beside the entry that asks for it, or else in entries/."""
+        """Find the entry that trains the checkpoint: beside `user`, or else in entries/."""
         beside = user.folder.with_name(self.entry)
         is_snapshot = (user.folder.parent / "result.json").exists()
         if not is_snapshot and (beside / "config.yaml").exists():
@@ -33,7 +33,7 @@ class CheckpointAsset(BaseModel, extra="forbid", frozen=True):
 
 
 def without_runs(overrides: list[str]) -> list[str]:
-    """Overrides as a result has them. A run's folder is private, and of no use anywhere else."""
+    """Remove `entry.assets.KEY.run=PATH` from overrides, so that a result has no private path."""
     kept = [o for o in overrides if not re.match(r"\+*entry\.assets\.[\w-]+\.run=(?!null$)", o)]
     in_a_dict = re.compile(r"""(?<=[{,])\s*run\s*:\s*('[^']*'|"[^"]*"|[^,}]*)""")
     return [in_a_dict.sub("run:null", o) if re.match(r"\+*entry\.assets\b", o) else o for o in kept]
@@ -47,7 +47,7 @@ class Found:
 
 @dataclass(frozen=True)
 class Search:
-    """What a run must be, for its checkpoint to be used."""
+    """The conditions that a run must meet for its checkpoint to be used as the asset."""
 
     asset: CheckpointAsset
     task: str
@@ -56,7 +56,7 @@ class Search:
     fingerprint: str | None
 
     def take(self, folder: Path) -> Found:
-        """The checkpoint of the run in this folder; UserError, saying why, if it will not do."""
+        """Return this run's last checkpoint at the target, or raise a UserError that says why."""
         if not (folder / "result.json").exists():
             raise UserError(f"The asset's `run`, {folder}, is not a run's folder: no result.json.")
         result = store.read(Result, folder / "result.json")
@@ -81,10 +81,10 @@ class Search:
         return Found(result, kept[-1].resolve())
 
     def find(self, output: Path, user: entries.Entry) -> Found | None:
-        """The named run, or else the newest under `output` that will do."""
+        """Use the run that the asset names, or else the newest suitable one under `output`."""
         if self.asset.run:
             return self.take(self.asset.run)
-        # A smoke run is cheap, and is there to try today's code.
+        # A smoke run is cheap and tests the current code, so one of older code is not reused.
         source = self.asset.trainer(user).source_hash if self.smoke else None
         for path in sorted((output / self.asset.entry).glob("*/result.json"), reverse=True):
             with suppress(UserError):

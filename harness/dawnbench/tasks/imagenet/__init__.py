@@ -1,1 +1,1 @@
-"""Classifying photographs that are kept as files: ImageNet, and Imagenette, its small sample."""
+"""Image classification from JPEG files: ImageNet, and its small subset Imagenette."""

@@ -1,4 +1,4 @@
-"""Whether an image file is whole, and from validation files to the array that an entry gets."""
+"""Checking image files for damage, and decoding validation images into an entry's input."""
 
 import io
 import os
@@ -19,12 +19,12 @@ from dawnbench.system.errors import UserError
 Pixels = Annotated[int, Field(ge=8, le=1024)]
 ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a JPEG and of a PNG
 
-# Pillow warns of broken EXIF blocks and the like, which some of ImageNet's files have. Only pixels
-# are used here. The filter is the process's, since `catch_warnings` is not safe among threads.
+# Pillow warns of the broken EXIF blocks in some ImageNet files, but only pixels are used here.
+# The filter is global because `catch_warnings` is not thread-safe.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-class View(BaseModel, extra="forbid", frozen=True, strict=True):
+class CenterCrop(BaseModel, extra="forbid", frozen=True, strict=True):
     """The `validation` block of an entry's config."""
 
     resize: Pixels = 256
@@ -34,13 +34,13 @@ class View(BaseModel, extra="forbid", frozen=True, strict=True):
     interpolation: Literal["bilinear", "bicubic"] = "bilinear"
 
     @model_validator(mode="after")
-    def _crop_fits(self) -> "View":
+    def _crop_fits(self) -> "CenterCrop":
         if self.crop > self.resize:
             raise ValueError(f"crop is {self.crop}, so resize must be that or more")
         return self
 
     def batch(self, paths: Sequence[Path]) -> NDArray[np.uint8]:
-        """(N, crop, crop, 3), in RGB."""
+        """Decode the files into one RGB array of shape (N, crop, crop, 3)."""
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return np.stack(list(pool.map(self._image, paths)))
 
@@ -54,15 +54,14 @@ class View(BaseModel, extra="forbid", frozen=True, strict=True):
 
 
 def check_decodes(content: bytes, name: str) -> None:
-    """Find a broken file now, and not after days of training."""
-    # A copy that broke off may be filled up with zeros, which a JPEG decoder takes for pixels.
+    # An interrupted copy may be padded with zeros, which a JPEG decoder would accept as pixels.
     with _opened(io.BytesIO(content.rstrip(b"\0")), name) as image:
         image.draft(None, (1, 1))
         image.load()
 
 
-def is_whole(content: bytes) -> bool:
-    """For a million files: one with a good header is decoded only if it does not end properly."""
+def is_complete(content: bytes) -> bool:
+    """Check a training image cheaply: parse its header, and decode it only if its end is wrong."""
     try:
         with _opened(io.BytesIO(content), ""):
             if not content.endswith(ENDINGS):

@@ -1,4 +1,4 @@
-"""A copy that the user has unpacked: finding its folders, and copying their images."""
+"""Finding the `train` and `val` folders of a user's unpacked data set, and copying the images."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dawnbench.system import console
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import first_few, is_hidden, walk
+from dawnbench.system.files import first_few, is_hidden, only_one, walk
 from dawnbench.tasks.imagenet import classes, labels
 
 TRAIN_NAMES = ("train", "ILSVRC2012_img_train")
@@ -14,7 +14,7 @@ VALIDATION_NAMES = ("val", "validation", "ILSVRC2012_img_val")
 
 
 def is_image(name: str) -> bool:
-    """Hidden files are not: macOS leaves a `._x.JPEG` beside each `x.JPEG`."""
+    """Hidden files do not count, because macOS leaves a `._x.JPEG` beside each `x.JPEG`."""
     return not name.startswith(".") and name.lower().endswith((".jpeg", ".jpg", ".png"))
 
 
@@ -26,35 +26,30 @@ def subfolders(folder: Path) -> list[str]:
     return sorted(e.name for e in os.scandir(folder) if e.is_dir() and not is_hidden(e.name))
 
 
-def find(root: Path, most_classes: int) -> dict[str, Path]:
-    """The folders `train` and `val` anywhere under `root`, and `labels` if `val` is flat."""
-    copies, label_files = [], []
+def find(root: Path, max_classes: int) -> dict[str, Path]:
+    """Find `train` and `val` under `root`, and a `labels` file if `val` has no class folders."""
+    copies, label_files = {}, []
     for here, folders, _ in walk(root):
         label_files += labels.files_in(here)
         train = next((here / name for name in TRAIN_NAMES if name in folders), None)
         val = next((here / name for name in VALIDATION_NAMES if name in folders), None)
         if train and val and any(images(train / name) for name in subfolders(train)):
-            copies.append({"train": train, "val": val})
+            copies[here] = train, val
         folders[:] = (f for f in folders if f[0] != "." and f not in TRAIN_NAMES + VALIDATION_NAMES)
-    copies = [copy for copy in copies if len(subfolders(copy["train"])) == most_classes] or copies
-    if not copies:
+    complete = [at for at, (train, _) in copies.items() if len(subfolders(train)) == max_classes]
+    if not (copy := only_one(complete or list(copies), "class folders")):
         return {}
-    copy, *others = copies
-    if others:
-        both = f"{copy['train'].parent} and {others[0]['train'].parent}"
-        raise UserError(f"{both} both hold class folders. Name one of them.")
-    train, val = copy["train"], copy["val"]
-    _check_classes_are_clear(train, val)
-    if not (flat := images(val)):
-        return copy
-    label_files += labels.files_in(val)
-    return copy | {
-        "labels": labels.choose(label_files, val, flat, classes.order(subfolders(train)))
-    }
+    train, val = copies[copy]
+    _check_layout(train, val)
+    found = {"train": train, "val": val}
+    if flat := images(val):
+        label_files += labels.files_in(val)
+        found["labels"] = labels.choose(label_files, val, flat, classes.order(subfolders(train)))
+    return found
 
 
-def _check_classes_are_clear(train: Path, val: Path) -> None:
-    """Leaving out such an image or folder would lose items, or shift the classes after it."""
+def _check_layout(train: Path, val: Path) -> None:
+    """Refuse misplaced images and empty classes. Skipping them would lose data or shift labels."""
     for split in (train, val):
         filled = [name for name in subfolders(split) if images(split / name)]
         if filled and (loose := images(split)):
@@ -84,7 +79,7 @@ def copy_classes(source: Path, target: Path) -> None:
 
 
 def copy_images(source: Path, target: Path) -> None:
-    """Never links: a run outside a container could write through one to the user's file."""
+    """Copy and never link: a local run could write through a link to the user's file."""
     if names := images(source):
         target.mkdir(exist_ok=True)
     for name in names:

@@ -17,15 +17,15 @@ Rows = list[tuple[str, str, int]]
 """Each validation image's path, hash and class index, in the order of the files' names."""
 
 
-def take(out: Path, most_classes: int, label_file: Path | None = None) -> str:
-    """Check and index both splits, and give their fingerprint."""
-    names = class_names(out / TRAIN, most_classes)
+def build(out: Path, max_classes: int, label_file: Path | None = None) -> str:
+    """Check and index both splits, and return their fingerprint."""
+    names = class_names(out / TRAIN, max_classes)
     rows = _validation_rows(out / VALIDATION, names, label_file)
     return write_index(out, rows, class_digests(out / TRAIN, names))
 
 
 def write_index(out: Path, rows: Rows, digests: Iterable[str]) -> str:
-    """Record each image's class, for the host and for entries, and give the fingerprint."""
+    """Save the validation labels, pad numbered class folders, and return the fingerprint."""
     write_text(out / INDEX, json.dumps(rows))
     classes.pad(out / TRAIN)
     return fingerprint(rows, digests)
@@ -36,7 +36,7 @@ def fingerprint(rows: Rows, digests: Iterable[str]) -> str:
 
 
 def class_digests(train: Path, names: Sequence[str]) -> list[str]:
-    """Of the files' bytes: their pixels would take hours, and differ between JPEG decoders."""
+    """Hash each class's file bytes. Pixels would take hours, and differ between JPEG decoders."""
     digests, broken = [], []
     with console.activity("Checking the training images", len(names), quiet=True) as activity:
         for done, name in enumerate(names):
@@ -45,7 +45,7 @@ def class_digests(train: Path, names: Sequence[str]) -> list[str]:
             for file in folders.images(train / name):
                 content = (train / name / file).read_bytes()
                 hashes.append(hashlib.sha256(content).hexdigest())
-                if not decoding.is_whole(content):
+                if not decoding.is_complete(content):
                     broken.append(f"{name}/{file}")
             digests.append(digest(*sorted(hashes)))
     if broken:
@@ -56,18 +56,18 @@ def class_digests(train: Path, names: Sequence[str]) -> list[str]:
     return digests
 
 
-def class_names(train: Path, most: int) -> list[str]:
-    """In the order of their indices. Fewer than the task's will do, for trying things out."""
+def class_names(train: Path, limit: int) -> list[str]:
+    """List the classes in index order. A copy may have fewer than the task, for quick trials."""
     names = classes.order(folders.subfolders(train))
-    if not 0 < len(names) <= most:
-        raise UserError(f"The training split has {len(names):,} classes; the task has {most:,}.")
+    if not 0 < len(names) <= limit:
+        raise UserError(f"The training split has {len(names):,} classes; the task has {limit:,}.")
     return names
 
 
 def read_validation(folder: Path) -> Validation:
-    """Its items are paths, which the task decodes a batch at a time."""
+    """The items are file paths, which the task's presenter decodes one batch at a time."""
     rows = read_json(folder / INDEX)
-    # ImageNet has identical files under different labels, so their ids go by label, not position.
+    # ImageNet has identical files with different labels. Sorting by label keeps their ids stable.
     ranked = sorted(rows, key=lambda row: row[1:])
     ids = dict(zip((row[0] for row in ranked), ids_of(row[1] for row in ranked), strict=True))
     return Validation(
@@ -86,10 +86,10 @@ def _validation_rows(folder: Path, known: Sequence[str], label_file: Path | None
         named = {f"{label}/{name}": label for name, label in sorted(pairs)}
     if not named:
         raise UserError("The validation split has no images.")
-    indices, rows = {classes.plain(name): index for index, name in enumerate(known)}, []
+    indices, rows = {classes.canonical(name): index for index, name in enumerate(known)}, []
     with console.activity("Checking the validation images", len(named), quiet=True) as activity:
         for name, label in named.items():
-            if (index := indices.get(classes.plain(label))) is None:
+            if (index := indices.get(classes.canonical(label))) is None:
                 raise UserError(
                     f"The validation image {name} is of the class {label}, "
                     f"which is not among the training split's {len(known):,}."

@@ -1,4 +1,4 @@
-"""The classes of validation images that lie in one folder, from any of the usual label files."""
+"""Reading the labels of a flat validation folder from any of the label files in circulation."""
 
 import re
 import struct
@@ -11,7 +11,7 @@ from charset_normalizer import from_path
 from dawnbench.data import archives
 from dawnbench.system import console
 from dawnbench.system.errors import UserError
-from dawnbench.tasks.imagenet.classes import plain
+from dawnbench.tasks.imagenet.classes import canonical
 
 DEVKIT = "ILSVRC2012_devkit_t12.tar.gz"
 GROUND_TRUTH, META = "ILSVRC2012_validation_ground_truth.txt", "meta.mat"  # both in the devkit
@@ -30,7 +30,7 @@ WORD = re.compile(r"""[^\s,;|"]+""")
 ANY_CLASS = re.compile(r"\d+|n\d{8}")
 
 Table = list[tuple[str, str]]
-"""Rows of an image's name, with or without its ending, and its label."""
+"""Each row is an image's name, with or without its extension, and its label."""
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -39,7 +39,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def choose(files: list[Path], val: Path, images: Sequence[str], classes: Sequence[str]) -> Path:
-    """One of the files that label every image, if all of those agree."""
+    """Choose a file that labels every image. If several do, they must agree."""
     usable, faults = {}, []
     for path in sorted(files, key=lambda path: LABEL_FILES.index(path.name)):
         try:
@@ -63,7 +63,7 @@ def choose(files: list[Path], val: Path, images: Sequence[str], classes: Sequenc
 
 
 def read(path: Path, images: Sequence[str], classes: Sequence[str]) -> list[str]:
-    """The name of each image's class. `classes` are in the order of their indices."""
+    """Return the class name of each image. `classes` must be in index order."""
     try:
         is_devkit = path.name in (DEVKIT, GROUND_TRUTH)
         table = _devkit(path) if is_devkit else _table(path, images, classes)
@@ -75,19 +75,19 @@ def read(path: Path, images: Sequence[str], classes: Sequence[str]) -> list[str]
     for name, label in table:
         for key in (name, Path(name).stem):
             given.setdefault(key, set()).add(label)
-    meaning, found = _meaning(path, table, classes), []
+    class_of, found = _label_map(path, table, classes), []
     for image in images:
         label, *others = sorted(given.get(image) or given.get(Path(image).stem) or [""])
         if not label:
             raise UserError(f"{path} has no label for {image}.")
         if others:
             raise UserError(f"{path} gives {image} both {label} and {others[0]}.")
-        if label not in meaning:
+        if label not in class_of:
             raise UserError(
                 f"{path} gives {image} the class {label}, which is not among the training "
                 f"split's {len(classes):,}, by name or by index from 0."
             )
-        found.append(meaning[label])
+        found.append(class_of[label])
     return found
 
 
@@ -95,8 +95,8 @@ def are_serial(labels: Sequence[str]) -> bool:
     return bool(labels) and all(label == str(place) for place, label in enumerate(labels, 1))
 
 
-def _meaning(path: Path, table: Table, classes: Sequence[str]) -> dict[str, str]:
-    """The class that each label stands for: labels are all names, or else indices."""
+def _label_map(path: Path, table: Table, classes: Sequence[str]) -> dict[str, str]:
+    """Map labels to class names. Unless all labels are names, a number is taken as an index."""
     labels = [label for _, label in table]
     own_numbers = (re.sub(r"^ILSVRC2012_val_0*", "", name) for name, _ in table)
     if are_serial(labels) or (labels and labels == list(own_numbers)):
@@ -104,7 +104,7 @@ def _meaning(path: Path, table: Table, classes: Sequence[str]) -> dict[str, str]
             f"{path} counts the images 1, 2, 3 and so on, which are no classes. Kaggle's val.txt "
             "does so: its labels are in LOC_val_solution.csv, beside the folder ILSVRC."
         )
-    names = {plain(name): name for name in classes}
+    names = {canonical(name): name for name in classes}
     if set(labels) <= names.keys():
         return names
     numbers = [int(label) for label in labels if label.isdecimal()]
@@ -114,12 +114,12 @@ def _meaning(path: Path, table: Table, classes: Sequence[str]) -> dict[str, str]
             "files differ in their order. Give the folders' names, or their indices from 0."
         )
     if all(map(str.isdecimal, names)) and len(set(numbers)) > len(classes):
-        return names  # of more classes than this copy has
+        return names  # the file labels more classes than this copy has
     return names | {str(index): name for index, name in enumerate(classes)}
 
 
 def _table(path: Path, images: Sequence[str], classes: Sequence[str]) -> Table:
-    """Lines of an image's name and its class, or of classes alone in the images' order."""
+    """Parse lines such as `a.JPEG n01440764`, or lines of one label each in the images' order."""
     lines = [line for line in str(from_path(path).best() or "").splitlines() if WORD.search(line)]
     stems = {Path(image).stem for image in images}
     by_words = {tuple(WORD.findall(name)): name for name in classes}
@@ -129,7 +129,7 @@ def _table(path: Path, images: Sequence[str], classes: Sequence[str]) -> Table:
         words = tuple(WORD.findall(text))
         starts = (words[:count] for count in range(len(words), 0, -1))
         name = next((by_words[start] for start in starts if start in by_words), None)
-        return plain(name or _whole(words[0] if words else ""))
+        return canonical(name or _as_integer(words[0] if words else ""))
 
     table = []
     for line in lines:
@@ -151,7 +151,7 @@ def _table(path: Path, images: Sequence[str], classes: Sequence[str]) -> Table:
     return _numbered(labels)
 
 
-def _whole(word: str) -> str:
+def _as_integer(word: str) -> str:
     """pandas may write the index 5 as 5.0, and NumPy as 5.000e+00."""
     is_number = re.fullmatch(r"\d+(\.\d+)?([eE]\+\d+)?", word)
     return f"{float(word):.0f}" if is_number and float(word).is_integer() else word
@@ -160,7 +160,7 @@ def _whole(word: str) -> str:
 def _devkit(path: Path) -> Table:
     """The devkit counts classes from 1, in meta.mat's order, which is not the sorted one."""
     if path.name == DEVKIT:
-        with archives.opened(path) as members:
+        with archives.open_tar(path) as members:
             files = {n.name: file.read() for n, file in members if n.name in (GROUND_TRUTH, META)}
     else:
         files = {name: path.with_name(name).read_bytes() for name in (GROUND_TRUTH, META)}
@@ -173,12 +173,12 @@ def _numbered(labels: Sequence[str]) -> Table:
 
 
 def _wordnet_ids(mat: bytes) -> list[str]:
-    """Every text like n01440764 in a MATLAB 5 file, in order: too little to need SciPy for."""
+    """Extract the ids such as n01440764 from a MATLAB 5 file, in order, without needing SciPy."""
     content, position = b"", MAT_HEADER_BYTES
     while position < len(mat):
         kind, size = struct.unpack_from("<II", mat, position)
         element = mat[position + 8 : (position := position + 8 + size)]
         content += zlib.decompress(element) if kind == MAT_COMPRESSED else element
-    # A text follows its length in bytes, and has one or two for each character.
+    # A string follows its length in bytes: 9 if it is UTF-8, and 18 if it is UTF-16.
     texts = re.findall(rb"\x09\0\0\0(n\d{8})|\x12\0\0\0(n\0(?:\d\0){8})", content)
     return [narrow.decode() or wide.decode("utf-16-le") for narrow, wide in texts]

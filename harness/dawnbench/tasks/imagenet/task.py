@@ -26,7 +26,7 @@ class PhotoTask(Task):
 
     @abstractmethod
     def unpack(self, files: Mapping[str, Path], out: Path) -> Path | None:
-        """Fill both splits from the published archives; give the file of labels, if any."""
+        """Fill both splits from the published archives, and return the label file if any."""
 
     def find_unpacked(self, root: Path) -> dict[str, Path]:
         return folders.find(root, self.classes)
@@ -35,12 +35,12 @@ class PhotoTask(Task):
         for split in (TRAIN, VALIDATION):
             (out / split).mkdir()
         if "train" not in files:
-            return inventory.take(out, self.classes, self.unpack(files, out))
-        inventory.class_names(files["train"], self.classes)  # before a million copies
+            return inventory.build(out, self.classes, self.unpack(files, out))
+        inventory.class_names(files["train"], self.classes)  # fail before copying a million files
         folders.copy_classes(files["train"], out / TRAIN)
         copy = folders.copy_images if "labels" in files else folders.copy_classes
         copy(files["val"], out / VALIDATION)
-        return inventory.take(out, self.classes, files.get("labels"))
+        return inventory.build(out, self.classes, files.get("labels"))
 
     def generate(self, out: Path) -> str:
         random = np.random.default_rng(0)
@@ -52,7 +52,7 @@ class PhotoTask(Task):
                 (folder := out / split / f"n{label:08}").mkdir(parents=True, exist_ok=True)
                 image = Image.fromarray(pixels.astype(np.uint8)).resize((64, 48))
                 image.save(folder / f"{number}.JPEG")
-        return inventory.take(out, self.classes)
+        return inventory.build(out, self.classes)
 
     def validation(self, folder: Path) -> Validation:
         return inventory.read_validation(folder)
@@ -67,7 +67,7 @@ class PhotoTask(Task):
 
     def presenter(self, config: Mapping[str, Any]) -> Callable[[Any], Any]:
         try:
-            return decoding.View.model_validate(config.get("validation", {})).batch
+            return decoding.CenterCrop.model_validate(config.get("validation", {})).batch
         except ValidationError as error:
             raise UserError(
                 f"`validation` in the entry's config is wrong. {explain(error)}. "
@@ -96,12 +96,12 @@ class ImageNet(PhotoTask):
         train, validation, devkit = (files[download.file] for download in self.rules.downloads)
         with (
             console.activity(f"Unpacking {train.name}", self.classes, quiet=True) as activity,
-            archives.opened(train) as outer,
+            archives.open_tar(train) as outer,
         ):
             for done, (inner, file) in enumerate(m for m in outer if m[0].suffix == ".tar"):
                 activity.update(done)
-                _write_images(archives.members(file, train), out / TRAIN / inner.stem)
-        with archives.opened(validation) as members:
+                _write_images(archives.tar_members(file, train), out / TRAIN / inner.stem)
+        with archives.open_tar(validation) as members:
             _write_images(members, out / VALIDATION)
         return devkit
 
@@ -111,7 +111,7 @@ class Imagenette(PhotoTask):
 
     def unpack(self, files: Mapping[str, Path], out: Path) -> None:
         splits = {"train": out / TRAIN, "val": out / VALIDATION}
-        with archives.opened(files[self.rules.downloads[0].file]) as members:
+        with archives.open_tar(files[self.rules.downloads[0].file]) as members:
             for path, content in members:  # imagenette2-160/SPLIT/CLASS/FILE
                 if (split := splits.get(path.parent.parent.name)) and folders.is_image(path.name):
                     archives.write(content, split / path.parent.name, path.name)
