@@ -1,6 +1,6 @@
 """What the check before a run costs: `python cache.py TASK`, or `python cache.py FILES`.
 
-With a number, it makes up so many photographs, in a cache of its own.
+Given a number, it generates that many photographs and uses a temporary cache.
 """
 
 import io
@@ -43,7 +43,7 @@ with TemporaryDirectory() as scratch:
         make_up(copy := Path(scratch, "copy"), int(sys.argv[1]))
         report("supplying", [seconds(lambda: datasets.supply(task, copy, {}))])
         next(datasets.obtain(task).train.glob("*/*")).write_bytes(b"")
-        report("mending one file", [seconds(lambda: datasets.obtain(task))])
+        report("repairing one file", [seconds(lambda: datasets.obtain(task))])
     else:
         datasets.obtain(task := tasks.find(sys.argv[1]))
     report("the check", [seconds(lambda: datasets.obtain(task)) for _ in range(5)])

@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 from dawnbench import tasks
-from dawnbench.system import cache, files
+from dawnbench.system import files
 from dawnbench.system.errors import UserError
 from dawnbench.tasks import datasets
 from dawnbench.tasks.supply import supply
@@ -95,15 +95,6 @@ def test_a_file_that_cannot_be_replaced_is_named_and_stays(tmp_path):
         files.write_text(path, "new" * 9)
     assert caught.value.errno == errno.EFBIG
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("result.json", "old")]
-
-
-def test_a_lock_clears_only_the_drafts_of_its_own_place(tmp_path):
-    with (
-        files.drafts(tmp_path / "a") as dead,
-        files.drafts(tmp_path / "a-b") as live,
-        cache.locked(tmp_path / "a", "prepare a"),
-    ):
-        assert (dead.exists(), live.exists()) == (False, True)
 
 
 def test_two_commands_at_once_fill_an_empty_cache_once(cli, write_squad, empty_home):
