@@ -158,7 +158,7 @@ def test_the_tasks_own_data_is_no_asset():
     dev = task.rules.downloads[1]
     declared = {"url": dev.urls[0], "sha256": dev.checksums[0].removeprefix("sha256:")}
     with pytest.raises(UserError, match="the task's own data"):
-        assets.declared({"assets": {"answers": declared}}, task)
+        assets.parse({"assets": {"answers": declared}}, task)
 
 
 def test_the_official_copy_comes_back_without_a_download(cli, shared_data, write_squad, offline):
@@ -218,7 +218,7 @@ def test_an_asset_is_official_only_from_the_published_file(tmp_path):
     published = assets.supply(asset, {archive.name: archive})
     assert (published.path.read_text(), published.record.official) == ("the 1.0\n", True)
     assert not assets.supply(asset, {text.name: text}).record.official
-    assert assets.held(asset).path.read_text() == "the 2.0\n"
+    assert assets.cached(asset).path.read_text() == "the 2.0\n"
 
 
 def test_an_entrys_own_asset_is_mounted_and_unranks_its_training(run_entry, server, runtime):

@@ -317,13 +317,13 @@ def test_a_faulty_squad_or_glove_is_refused_with_its_cause(tmp_path, files, caus
 )
 def test_glove_reaches_an_entry_as_published(tmp_path, files):
     taken("squad", lay_out(tmp_path / "given", files))
-    assert assets.held(assets.allowed(tasks.find("squad"))[GLOVE]).path.read_bytes() == VECTORS
+    assert assets.cached(assets.allowed(tasks.find("squad"))[GLOVE]).path.read_bytes() == VECTORS
 
 
 def test_glove_is_taken_from_beside_a_squad_that_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"SQuAD 2\.0"):
         taken("squad", lay_out(tmp_path / "given", {GLOVE: VECTORS, "train-v2.0.json": b"{}"}))
-    assert assets.held(assets.allowed(tasks.find("squad"))[GLOVE])
+    assert assets.cached(assets.allowed(tasks.find("squad"))[GLOVE])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

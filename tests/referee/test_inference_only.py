@@ -190,7 +190,7 @@ def test_falling_back_does_not_take_a_strangers_entry_out_of_the_container(make_
     fallen = planning.make(entries.find("digits-mlp"), [f"output={tmp_path}/results"])
     assert fallen.why_local
     asking = replace(fallen, entry=entries.find(str(make_entry())))
-    (weights,) = assets.declared({"assets": {"w": {"entry": "trainer"}}}, fallen.task).values()
+    (weights,) = assets.parse({"assets": {"w": {"entry": "trainer"}}}, fallen.task).values()
     with pytest.raises(UserError, match="If you trust trainer"):
         inputs.obtain(asking, weights)
 
@@ -273,7 +273,9 @@ def test_a_hub_model_is_fetched_once_without_its_pickle(cli, make_entry, model_h
 
 def test_a_pickle_is_fetched_only_by_its_full_name():
     def select(*files):
-        return hub.Model(huggingface="a/b", revision=COMMIT, files=files).select(list(REPOSITORY))
+        return hub.HubAsset(huggingface="a/b", revision=COMMIT, files=files).select(
+            list(REPOSITORY)
+        )
 
     assert select("pytorch_model.bin", "*.json") == ["config.json", "pytorch_model.bin"]
     with pytest.raises(UserError, match=r"has no file '\*.bin'"):
@@ -291,7 +293,7 @@ def test_a_pickle_is_fetched_only_by_its_full_name():
 )
 def test_a_wrong_asset_is_refused_by_its_key(asset, named):
     with pytest.raises(UserError, match=f"The asset 'weights' is wrong. {named}"):
-        assets.declared({"assets": {"weights": asset}}, tasks.find("digits"))
+        assets.parse({"assets": {"weights": asset}}, tasks.find("digits"))
 
 
 BY_DEVICE = """

@@ -174,7 +174,7 @@ def test_a_damaged_download_is_fetched_again(tmp_path, monkeypatch):
 
 
 def test_a_model_is_downloaded_again_only_if_it_has_changed(monkeypatch):
-    calls, model = [], hub.Model(huggingface="a/b", revision="0" * 40)
+    calls, model = [], hub.HubAsset(huggingface="a/b", revision="0" * 40)
     monkeypatch.setattr(hub, "_download", lambda _, to: calls.append(write_photo(to / "weights")))
     before = contents(folder := hub.fetch(model)[0])
     for unsealed, changed, downloads_so_far in ((1, 0, 1), (0, 1, 2), (1, 1, 3)):
@@ -189,7 +189,7 @@ def test_an_entry_is_given_a_copy_of_an_earlier_runs_checkpoint(photos):
     result = SimpleNamespace(entry=SimpleNamespace(name="trainer"), run_id="1")
     before = contents(photos)
     for _ in range(2):
-        given = assets.of_run(trained.Found(result, photos)).path
+        given = assets.from_run(trained.RunCheckpoint(result, photos)).path
         assert contents(given) == before
         flip_a_byte(given / min(before))
     assert contents(photos) == before

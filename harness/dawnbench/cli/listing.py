@@ -35,7 +35,7 @@ def _entry(name: str) -> dict[str, Any]:
 def _task(task: tasks.Task) -> dict[str, Any]:
     ready = datasets.prepared(task) or not task.rules.downloads
     facts = {"metric": task.rules.metric, "target": task.rules.target}
-    lacking = "to bring" if datasets.must_be_brought(task) else "to download"
+    lacking = "to bring" if datasets.is_manual_download(task) else "to download"
     return {"name": task.name, **facts, "data": "ready" if ready else lacking}
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from dawnbench.system import cache, console, paths, seals
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import DISK_FULL, checksum_folder, digest, filling_cache, write_text
+from dawnbench.system.files import DISK_FULL, checksum_folder, digest, write_text
 
 PICKLES = (".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth")
 
@@ -25,7 +25,7 @@ def _commit(revision: object) -> object:
     return revision
 
 
-class Model(BaseModel, extra="forbid", frozen=True):
+class HubAsset(BaseModel, extra="forbid", frozen=True):
     huggingface: Annotated[str, Field(pattern=r"^(\w[\w.-]*/)?\w[\w.-]*$")]
     revision: Annotated[str, BeforeValidator(_commit)]
     files: Annotated[list[str], Field(min_length=1)] = ["*.safetensors", "*.json"]
@@ -54,7 +54,7 @@ class Model(BaseModel, extra="forbid", frozen=True):
         return sorted(chosen)
 
 
-def fetch(model: Model) -> tuple[Path, str]:
+def fetch(model: HubAsset) -> tuple[Path, str]:
     """Return the folder of the model's files and its checksum. Only the first call downloads."""
     home, action = model.home, f"download {model}"
 
@@ -64,7 +64,7 @@ def fetch(model: Model) -> tuple[Path, str]:
                 seals.seal(home)
 
     def fill(draft: Path) -> None:
-        with filling_cache(action), console.activity(f"Downloading {model}"):
+        with cache.disk_errors(action), console.activity(f"Downloading {model}"):
             _download(model, draft / "files")
             write_text(draft / "sha256", checksum_folder(draft / "files"))
 
@@ -73,7 +73,7 @@ def fetch(model: Model) -> tuple[Path, str]:
     return home / "files", (home / "sha256").read_text(encoding="ascii")
 
 
-def _download(model: Model, folder: Path) -> None:
+def _download(model: HubAsset, folder: Path) -> None:
     import huggingface_hub as hub
 
     try:

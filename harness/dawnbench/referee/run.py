@@ -20,8 +20,9 @@ from dawnbench.results.store import checkpoint_folder
 from dawnbench.runtimes import Environment, Mount, scratch
 from dawnbench.runtimes.worker import EXIT_SECONDS
 from dawnbench.system import paths
+from dawnbench.system.cache import disk_errors
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import filling_cache, write_text
+from dawnbench.system.files import write_text
 from dawnbench.tasks import Validation
 from dawnbench.tasks.assets import CachedAsset
 from dawnbench.tasks.datasets import Dataset
@@ -149,7 +150,7 @@ class Run:
         task, self.other_split = self.plan.task, self.folder / "train"
         thin = task.rules.audit.thin
         assert thin
-        with filling_cache("make a split of repeated items"):
+        with disk_errors("make a split of repeated items"):
             self.other_split.mkdir()
             return thin(task, self.inputs.dataset.train, self.other_split, np.random.default_rng())
 

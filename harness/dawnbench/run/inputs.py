@@ -48,13 +48,13 @@ def _resolve(plan: Plan, environment: Environment | None = None) -> Inputs:
 
 
 def _asset(plan: Plan, asset: AssetSpec) -> CachedAsset:
-    if isinstance(asset, hub.Model):
-        return assets.of_hub(asset)
+    if isinstance(asset, hub.HubAsset):
+        return assets.from_hub(asset)
     if isinstance(asset, FileAsset):
         return (assets.stand_in if plan.settings.smoke else assets.obtain)(asset, plan.task)
     if not (found := checkpoint_search(plan, asset).find(plan.settings.output, plan.entry)):
         raise UserError(f"{plan.entry.name} needs a run of {asset.entry}. Make that first.")
-    return assets.of_run(found)
+    return assets.from_run(found)
 
 
 def checkpoint_search(plan: Plan, asset: CheckpointAsset) -> trained.Search:
@@ -63,7 +63,7 @@ def checkpoint_search(plan: Plan, asset: CheckpointAsset) -> trained.Search:
     return trained.Search(asset, plan.task.name, plan.target, plan.settings.smoke, fingerprint)
 
 
-def checkpoints(plan: Plan) -> Iterator[tuple[CheckpointAsset, trained.Found | None]]:
+def checkpoints(plan: Plan) -> Iterator[tuple[CheckpointAsset, trained.RunCheckpoint | None]]:
     """Each asset that is another entry's checkpoint, with the run that has it, if there is one."""
     for asset in plan.assets.values():
         if isinstance(asset, CheckpointAsset):
@@ -73,10 +73,10 @@ def checkpoints(plan: Plan) -> Iterator[tuple[CheckpointAsset, trained.Found | N
 def to_download(plan: Plan) -> list[str]:
     needed: list[object] = [] if plan.settings.smoke else [*datasets.to_download(plan.task)]
     for asset in plan.assets.values():
-        if isinstance(asset, hub.Model) and not asset.home.exists():
+        if isinstance(asset, hub.HubAsset) and not asset.home.exists():
             needed.append(asset)
         elif isinstance(asset, FileAsset):
             made_up = asset.allowed and plan.settings.smoke
-            if not (made_up or assets.held(asset) or asset.download.path.exists()):
+            if not (made_up or assets.cached(asset) or asset.download.path.exists()):
                 needed.append(asset.download)
     return sorted(set(map(str, needed)))

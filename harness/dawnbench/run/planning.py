@@ -69,7 +69,7 @@ def compose(entry: Entry, overrides: Overrides) -> RunConfig:
     task = tasks.find(values["task"])
     task.presenter(values)  # which refuses a config that it cannot follow
     price = instances.price(overrides.instance, settings)
-    declared = assets.declared(values, task)
+    declared = assets.parse(values, task)
     config = RunConfig(entry, overrides, settings, values, task, declared, price)
     if not task.metric.allows(config.target.value):
         raise UserError(f"A setting is wrong. target: {task.metric.name} is from 0 to 1.")
@@ -92,7 +92,7 @@ def smoke_pass(plan: Plan) -> Plan | None:
     values = entry_config(plan.entry, plan.overrides, smoke=True)
     limit = min(plan.time_limit, SMOKE_PASS_SECONDS)
     changes = {"smoke": True, "watch": False, "profiler": None, "time_limit": limit}
-    declared = assets.declared(values, plan.task)
+    declared = assets.parse(values, plan.task)
     return replace(
         plan, settings=settings.model_copy(update=changes), config=values, assets=declared
     )

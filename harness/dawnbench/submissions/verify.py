@@ -174,7 +174,7 @@ def source(run: StoredRun) -> Faults:
             loader.get("format") if isinstance(loader, dict) else None,
         )
         yield from _differs("repackaging", made and made.format, due, gives)
-    declared = assets.declared(values, _task(run.result.task.name)).values()
+    declared = assets.parse(values, _task(run.result.task.name)).values()
     wanted = [(asset.name, asset.revision) for asset in map(assets.expected, declared)]
     used = [(asset.name, asset.revision) for asset in recorded.assets]
     yield from _differs("entry.assets", used, wanted, gives)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dawnbench.system import console
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import filling_cache, read_json, write_text
+from dawnbench.system.files import DISK_FULL, read_json, write_text
 
 
 def ensure(
@@ -31,7 +31,7 @@ def locked(path: Path, action: str) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     lock = FileLock(path.with_name(f".{path.name}.lock"))
-    with filling_cache(action):
+    with disk_errors(action):
         try:
             held = lock.acquire(timeout=0)
         except Timeout:
@@ -43,6 +43,17 @@ def locked(path: Path, action: str) -> Iterator[None]:
             for draft in (*own, *path.glob(".draft-*")):
                 shutil.rmtree(draft, ignore_errors=True)
             yield
+
+
+@contextmanager
+def disk_errors(action: str) -> Iterator[None]:
+    """Turn an OSError into "Cannot ACTION: ...", with advice if the disk is full."""
+    try:
+        yield
+    except OSError as error:
+        advice = " Free some space, or move the cache with DAWNBENCH_HOME."
+        full = error.errno in DISK_FULL
+        raise UserError(f"Cannot {action}: {error}.{advice if full else ''}") from None
 
 
 def record_sources(path: Path, sources: dict[str, Path]) -> None:

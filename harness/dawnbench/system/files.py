@@ -133,17 +133,6 @@ def new_folder(path: Path) -> Iterator[Path]:
         draft.rename(path)
 
 
-@contextmanager
-def filling_cache(action: str) -> Iterator[None]:
-    """Turn an OSError into "Cannot ACTION: ...", with advice if the disk is full."""
-    try:
-        yield
-    except OSError as error:
-        advice = " Free some space, or move the cache with DAWNBENCH_HOME."
-        full = error.errno in DISK_FULL
-        raise UserError(f"Cannot {action}: {error}.{advice if full else ''}") from None
-
-
 def digest(*parts: str | bytes) -> str:
     """Hash the parts with SHA-256, such that ("ab", "c") and ("a", "bc") differ."""
     total = hashlib.sha256()

@@ -34,7 +34,7 @@ class FileAsset:
         return paths.cache("assets") / f"{self.download.path.parent.name}-{self.name}.json"
 
 
-AssetSpec = FileAsset | hub.Model | trained.CheckpointAsset
+AssetSpec = FileAsset | hub.HubAsset | trained.CheckpointAsset
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def allowed(task: Task) -> dict[str, FileAsset]:
     }
 
 
-def declared(config: dict[str, Any], task: Task) -> dict[str, AssetSpec]:
+def parse(config: dict[str, Any], task: Task) -> dict[str, AssetSpec]:
     """Parse the `assets` block of an entry's config, skipping the keys that are null."""
     block = config.get("assets") or {}
     if not isinstance(block, dict) or not all(re.fullmatch(r"\w[\w-]*", str(k)) for k in block):
@@ -62,7 +62,7 @@ def declared(config: dict[str, Any], task: Task) -> dict[str, AssetSpec]:
 def _parse(key: str, value: Any, task: Task) -> AssetSpec:
     try:
         if isinstance(value, dict) and "huggingface" in value:
-            return hub.Model.model_validate(value)
+            return hub.HubAsset.model_validate(value)
         if isinstance(value, dict) and "entry" in value:
             return trained.CheckpointAsset.model_validate(value)
         return _parse_file(key, value, task)
@@ -90,17 +90,17 @@ def _parse_file(key: str, value: Any, task: Task) -> FileAsset:
 
 def expected(asset: AssetSpec) -> AssetRecord:
     """Return as much of an asset's record as is known without fetching the asset."""
-    if isinstance(asset, hub.Model):
+    if isinstance(asset, hub.HubAsset):
         return AssetRecord(
             name=asset.huggingface, sha256="", official=False, revision=asset.revision
         )
     if isinstance(asset, trained.CheckpointAsset):
         return AssetRecord(name=asset.entry, sha256="", official=False)
-    copy = held(asset)
+    copy = cached(asset)
     return copy.record if copy else AssetRecord(name=asset.name, sha256="", official=asset.allowed)
 
 
-def held(asset: FileAsset) -> CachedAsset | None:
+def cached(asset: FileAsset) -> CachedAsset | None:
     """Look up the copy in use without checking it. To read the file, call `obtain`."""
     with suppress(UserError, ValidationError):
         record = AssetRecord.model_validate(read_json(asset.pointer))
@@ -110,7 +110,7 @@ def held(asset: FileAsset) -> CachedAsset | None:
 
 def obtain(asset: FileAsset, task: Task) -> CachedAsset:
     """Return the copy in use, checked and repaired. If there is none, download the asset."""
-    if not (copy := held(asset)):
+    if not (copy := cached(asset)):
         return fetch(asset, task)
     _verify(copy.path.parent, f"mend {asset.name}")
     if copy.path.exists():
@@ -133,12 +133,12 @@ def fetch(asset: FileAsset, task: Task) -> CachedAsset:
     return _import(asset, downloads.fetch(asset.download, command, asset.allowed))
 
 
-def of_hub(model: hub.Model) -> CachedAsset:
+def from_hub(model: hub.HubAsset) -> CachedAsset:
     folder, sha256 = hub.fetch(model)
     return CachedAsset(folder, expected(model).model_copy(update={"sha256": sha256}))
 
 
-def of_run(found: trained.Found) -> CachedAsset:
+def from_run(found: trained.RunCheckpoint) -> CachedAsset:
     """Copy another run's checkpoint into the cache, so that an entry cannot change the original."""
     name, sha256 = found.checkpoint.name, checksum_folder(found.checkpoint)
     run = found.result

@@ -58,7 +58,7 @@ def to_download(task: Task) -> list[Download]:
     return [download for download in wanted if download.urls and not download.path.exists()]
 
 
-def must_be_brought(task: Task) -> bool:
+def is_manual_download(task: Task) -> bool:
     return not all(download.urls for download in task.rules.downloads)
 
 
@@ -81,7 +81,7 @@ def fetch(task: Task) -> Dataset:
                     return _make_current(task, facts.parent)
             except UserError as error:
                 console.say(str(error), "yellow")
-    if must_be_brought(task):
+    if is_manual_download(task):
         raise UserError(
             f"{task.name} cannot be downloaded for you. Run `{supply_command(task)}`, where PATH "
             f"holds {describe(task, layouts(task)[0])}.\n{downloads.TRY_SMOKE}"
@@ -173,7 +173,7 @@ def _verify(task: Task, folder: Path) -> Dataset:
             official = f" or `dawnbench data {task.name} --official`"
             raise UserError(
                 f"{fault}. The files that it was made from are not at hand as they were. "
-                f"Run `{supply_command(task)}`{'' if must_be_brought(task) else official}."
+                f"Run `{supply_command(task)}`{'' if is_manual_download(task) else official}."
             )
         console.say(f"{fault}. Preparing it again.", "yellow")
         seals.make(folder, partial(_prepare, task, folder, files))

@@ -25,7 +25,7 @@ def supply(
     entry_assets = {}
     if entry_name:
         values = entry_config(entries.find(entry_name), Overrides(), smoke=False)
-        entry_assets = assets.declared(values, task)
+        entry_assets = assets.parse(values, task)
     entry_files = [asset for asset in entry_assets.values() if isinstance(asset, assets.FileAsset)]
     wanted = [*assets.allowed(task).values(), *(a for a in entry_files if not a.allowed)]
     data_files = [name for layout in datasets.layouts(task) for name in layout]
@@ -33,15 +33,15 @@ def supply(
     if official:
         datasets.fetch(task)
         for asset in assets.allowed(task).values():
-            if (copy := assets.held(asset)) and not copy.record.official:
+            if (copy := assets.cached(asset)) and not copy.record.official:
                 assets.fetch(asset, task)
     if source is None or not data_files:
         datasets.obtain(task)
     if source is None:
         for asset in entry_files:
             assets.obtain(asset, task)
-        models = (asset for asset in entry_assets.values() if isinstance(asset, hub.Model))
-        records += (assets.of_hub(model).record for model in models)
+        models = (asset for asset in entry_assets.values() if isinstance(asset, hub.HubAsset))
+        records += (assets.from_hub(model).record for model in models)
     elif names := data_files + [name for a in wanted for name in (a.download.file, a.name)]:
         found = datasets.search(source, names)
         for asset in wanted:
@@ -50,7 +50,7 @@ def supply(
             looked_for = datasets.describe(task, names)
             raise UserError(f"{source} holds no file of {task.name}. Looked for: {looked_for}.")
     dataset = datasets.obtain(task) if datasets.prepared(task) else None
-    records += (assets.obtain(asset, task).record for asset in wanted if assets.held(asset))
+    records += (assets.obtain(asset, task).record for asset in wanted if assets.cached(asset))
     return {
         "task": task.name,
         "folder": str(dataset.folder) if dataset else None,
@@ -88,7 +88,7 @@ def as_text(report: dict[str, Any]) -> str:
     else:
         lines = [f"{report['task']}: no data yet; a run will download it"]
     lines += (f"{asset['name']}: {status(asset['official'])}" for asset in report["assets"])
-    can_go_back = not datasets.must_be_brought(tasks.find(report["task"]))
+    can_go_back = not datasets.is_manual_download(tasks.find(report["task"]))
     if report["folder"] and not report["official"] and can_go_back:
         lines.append(f"To go back to the official data: dawnbench data {report['task']} --official")
     return "\n".join(lines)

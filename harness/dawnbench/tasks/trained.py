@@ -40,7 +40,7 @@ def without_runs(overrides: list[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Found:
+class RunCheckpoint:
     result: Result
     checkpoint: Path
 
@@ -55,7 +55,7 @@ class Search:
     smoke: bool
     fingerprint: str | None
 
-    def take(self, folder: Path) -> Found:
+    def take(self, folder: Path) -> RunCheckpoint:
         """Return this run's last checkpoint at the target, or raise a UserError that says why."""
         if not (folder / "result.json").exists():
             raise UserError(f"The asset's `run`, {folder}, is not a run's folder: no result.json.")
@@ -78,9 +78,9 @@ class Search:
         }
         if fault := next((fault for fault, applies in faults.items() if applies), None):
             raise UserError(f"No checkpoint of {self.asset.entry}: {folder} {fault}.")
-        return Found(result, kept[-1].resolve())
+        return RunCheckpoint(result, kept[-1].resolve())
 
-    def find(self, output: Path, user: entries.Entry) -> Found | None:
+    def find(self, output: Path, user: entries.Entry) -> RunCheckpoint | None:
         """Use the run that the asset names, or else the newest suitable one under `output`."""
         if self.asset.run:
             return self.take(self.asset.run)
