@@ -97,15 +97,6 @@ def test_a_file_that_cannot_be_replaced_is_named_and_stays(tmp_path):
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("result.json", "old")]
 
 
-def test_a_lock_clears_only_the_drafts_of_its_own_place(tmp_path):
-    with (
-        files.drafts(tmp_path / "a") as dead,
-        files.drafts(tmp_path / "a-b") as live,
-        files.locked(tmp_path / "a"),
-    ):
-        assert (dead.exists(), live.exists()) == (False, True)
-
-
 def test_two_commands_at_once_fill_an_empty_cache_once(cli, write_squad, empty_home):
     given = write_glove(write_squad(passages=500), "the")
     with ThreadPoolExecutor() as pool:

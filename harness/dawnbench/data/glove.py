@@ -1,4 +1,4 @@
-"""GloVe's text files: on each line a word, then its numbers."""
+"""GloVe's text files, in which each line is a word followed by its vector."""
 
 import re
 from codecs import BOM_UTF8
@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import IO
 
 from dawnbench.system.errors import UserError
-from dawnbench.system.files import impostor
+from dawnbench.system.files import failed_download
 
 NAME = re.compile(r"glove\..*\.(\d+)d\.txt")
 
 
 def copy(source: IO[bytes], target: Path, origin: Path) -> None:
-    """Write them as published: after a byte-order mark, an entry would not know the word `the`."""
+    """Check and normalise the lines. A byte-order mark would corrupt the first word, `the`."""
     width, words = int(NAME.findall(target.name)[0]), 0
     with target.open("wb") as file:
         for number, line in enumerate(source, 1):
@@ -20,7 +20,7 @@ def copy(source: IO[bytes], target: Path, origin: Path) -> None:
                 continue
             if line.count(b" ") != width:
                 raise UserError(
-                    f"{origin} {impostor(origin) or 'is cut off or not GloVe in UTF-8'}: "
+                    f"{origin} {failed_download(origin) or 'is cut off or not GloVe in UTF-8'}: "
                     f"line {number:,} is not a word and {width} numbers. Download it again."
                 )
             file.write(line + b"\n")
