@@ -107,3 +107,17 @@ def test_only_the_variable_makes_a_folder_a_source_of_tasks(folder, monkeypatch,
     monkeypatch.setenv("DAWNBENCH_TASKS", ":")
     with pytest.raises(UserError, match="There is no task"):
         tasks.find(name.format(folder=folder))
+
+
+def test_supplied_files_are_not_official_where_a_task_publishes_none(
+    cli, folder, tmp_path, empty_home
+):
+    rules = folder / "discs.yaml"
+    text = re.sub("fingerprint: .*", "fingerprint: null", rules.read_text())
+    rules.write_text(f"{text}also_from: [[mine.csv]]")
+    reports = []
+    for content in ("one", "two"):
+        (tmp_path / "mine.csv").write_text(content)
+        reports.append(cli("data", "discs", "--from", "mine.csv", "--json").json)
+    assert [report["official"] for report in reports] == [False, False]
+    assert reports[0]["folder"] != reports[1]["folder"]

@@ -26,7 +26,6 @@ SPARE_TASKS = 1024
 
 class Local(Runtime):
     name = "local"
-    isolated = False
 
     def __init__(self, python: Path | None) -> None:
         self._python = shutil.which(python) if python else None

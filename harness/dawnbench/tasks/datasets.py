@@ -210,7 +210,8 @@ def _published_folder(task: Task) -> Path:
 
 def _folder_for(task: Task, files: dict[str, Path]) -> Path:
     with console.activity(f"Checking the files of {task.name}", quiet=True):
-        if all(d.file in files and d.matches(files[d.file]) for d in task.rules.downloads):
+        published = {download.file: download for download in task.rules.downloads}
+        if files.keys() == published.keys() and all(published[n].matches(files[n]) for n in files):
             return _published_folder(task)
         return paths.cache("data", task.name) / digest(*map(_identity, files.values()))[:16]
 
