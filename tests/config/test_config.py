@@ -2,7 +2,7 @@ import pytest
 
 from dawnbench.config import entries, yaml_files
 from dawnbench.config.composition import entry_config, harness_settings
-from dawnbench.config.overrides import Overrides, by_device, route
+from dawnbench.config.overrides import by_device, route
 from dawnbench.config.yaml_files import read_yaml
 from dawnbench.system.errors import UserError
 
@@ -167,12 +167,6 @@ def test_a_config_that_expands_without_bound_is_refused(compose, monkeypatch, li
 def test_an_entrys_config_is_data(compose, lines, cause):
     with pytest.raises(UserError, match=cause):
         compose(text=f"task: digits\n{lines}\n")
-
-
-def test_a_snapshot_keeps_the_meaning_that_it_ran_with(tmp_path):
-    text = "task: digits\nb: &b {y: 2\xa0m}\nc:\n  <<: *b\n  <<: *b\n"
-    entry = entries.Entry("mine", tmp_path, {"config.yaml": text.encode()}, None, is_snapshot=True)
-    assert entry_config(entry, Overrides(), False)["c"] == {"y": "2\xa0m"}
 
 
 def test_a_config_without_a_task_says_what_to_add(compose):

@@ -44,11 +44,8 @@ def read_yaml(path: Path, verbatim: bool = False) -> dict[str, Any]:
         return parse(clean(stream.read(MAX_BYTES + 1), path), path, verbatim)
 
 
-def clean(content: bytes, path: Path, has_run: bool = False) -> str:
-    """A file's text in the form that every YAML reader takes, if it is within the limits.
-
-    One that has run means what it meant then, even if that was a slip.
-    """
+def clean(content: bytes, path: Path) -> str:
+    """Check a file against the limits, and return its text in a form that Hydra can read too."""
     if len(content) > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES >> 10} KiB for a YAML file.")
     try:
@@ -56,7 +53,7 @@ def clean(content: bytes, path: Path, has_run: bool = False) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path} is not UTF-8, at line {line}. Save it as that.") from None
-    if not has_run and (found := _NO_BREAK.search(text)):
+    if found := _NO_BREAK.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise UserError(
             f"{path} has a no-break space (U+00A0) in line {line}, as text from a web page may. "
@@ -68,8 +65,7 @@ def clean(content: bytes, path: Path, has_run: bool = False) -> str:
         except yaml.YAMLError:
             _check_depth(text := _without_tabs(text, path), path)
         check_size(root := yaml.compose(text, _Quick), path)
-        if not has_run:
-            _check_keys(root)
+        _check_keys(root)
     return text
 
 
