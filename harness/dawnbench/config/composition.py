@@ -11,9 +11,9 @@ from typing import Any, cast
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf import DictConfig, OmegaConf, errors
 from pydantic import ValidationError
 
 from dawnbench.config import yaml_files
@@ -71,7 +71,7 @@ def _merged(entry: Entry, overrides: Overrides, smoke: bool) -> DictConfig:
             for key, value in chosen.items():
                 if value is not None and key not in groups_of(entry):
                     OmegaConf.update(config, key, value)
-    except (OmegaConfBaseException, TypeError) as error:
+    except (errors.OmegaConfBaseException, TypeError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"Cannot merge the `smoke` block of {entry.name}: {reason}.") from None
     if overrides.task:
@@ -117,21 +117,26 @@ def _compose(folder: Path, overrides: Sequence[str], owner: str, prefix: str = "
         warnings.simplefilter("ignore")
         try:
             return compose("config", [*overrides, *(f"~hydra/{group}" for group in _UNUSED)])
-        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-            if mistyped := re.match(r"Could not override '([^']+)'\.\nTo append", str(error)):
-                known = dotted_keys(OmegaConf.to_container(compose("config")), prefix)
-                raise unknown("key", prefix + mistyped[1], known) from None
-            if isinstance(error, MissingConfigException) and error.options:
-                group, _, name = str(error.missing_cfg_file).rpartition("/")
-                raise unknown(group or "file", name, error.options) from None
-            if isinstance(error, OverrideParseException):
-                raise UserError(
-                    f"Hydra cannot read '{prefix}{error.override}'. {_QUOTING}"
-                ) from None
-            if sweep := re.match(r"Ambiguous value for argument '(.*)'", str(error)):
-                raise UserError(f"'{prefix}{sweep[1]}' has several values. {_QUOTING}") from None
-            reason = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
-            raise UserError(f"Cannot compose the config of {owner}: {reason}") from None
+        except (HydraException, errors.OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            raise _explained(error, overrides, owner, prefix) from None
+
+
+def _explained(error: Exception, overrides: Sequence[str], owner: str, prefix: str) -> UserError:
+    """Reword an error of Hydra's. `prefix` is what the user typed before each key."""
+    if isinstance(cause := error.__cause__, errors.ConfigAttributeError | errors.ConfigKeyError):
+        known = dotted_keys(OmegaConf.to_container(compose("config")), prefix)
+        return unknown("key", f"{prefix}{cause.full_key}", known)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return unknown(group or "file", name, error.options)
+    if isinstance(error, OverrideParseException):
+        return UserError(f"Hydra cannot read '{prefix}{error.override.lstrip('+~')}'. {_QUOTING}")
+    for parsed in OverridesParser.create().parse_overrides(list(overrides)):
+        if parsed.is_sweep_override():
+            fix = f"Add -m to sweep over them. A number has no commas: 0.5, 1500. {_QUOTING}"
+            return UserError(f"'{prefix}{parsed.key_or_group}' has several values. {fix}")
+    reason = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
+    return UserError(f"Cannot compose the config of {owner}: {reason}")
 
 
 def _resolve(config: DictConfig, folder: Path) -> dict[str, Any]:
@@ -139,8 +144,8 @@ def _resolve(config: DictConfig, folder: Path) -> dict[str, Any]:
         return cast(
             dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         )
-    except OmegaConfBaseException as error:
+    except errors.OmegaConfBaseException as error:
         reason = str(error).partition("\n")[0]
-        if "oc.env" in reason:
-            reason = "a config cannot read environment variables; pass the value as an override"
+        if isinstance(error, errors.UnsupportedInterpolationType):
+            reason += ". A config cannot read environment variables or call code; use an override"
         raise UserError(f"In the config of {folder}, '{error.full_key}': {reason}.") from None

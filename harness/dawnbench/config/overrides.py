@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from dawnbench.config import yaml_files
+from dawnbench.config import numbers, yaml_files
 from dawnbench.config.entries import Entry
 from dawnbench.config.settings import defaults
 from dawnbench.system import paths
@@ -45,6 +45,14 @@ def _quoted(override: str) -> str:
     return override if value[:1] in ("'", '"') else "{}='{}'".format(key, value.replace("'", r"\'"))
 
 
+def _with_plain_numbers(override: str) -> str:
+    """Commas separate the values of a list or a sweep, so `0,001` is caught by its `001`."""
+    key, _, value = override.partition("=")
+    for word in re.split(r"""'.*?'|".*?"|[][,\s]""", value):
+        numbers.check(word, f"In {override}", quoted=f'"{key}={value!r}"')
+    return override
+
+
 def dotted_keys(tree: Any, prefix: str = "") -> list[str]:
     if not isinstance(tree, dict):
         return []
@@ -73,15 +81,15 @@ def route(arguments: Sequence[str], entry: Entry, by_device: Sequence[str] = ())
         elif re.fullmatch(r"entry\.assets\.[\w-]+\.run", key) and value not in ("", "null"):
             overrides.entry.append(_quoted(argument))
         elif key in harness_keys:
-            overrides.harness.append(argument)
+            overrides.harness.append(_with_plain_numbers(argument))
         elif re.search(r"(^entry\.[+~]*|@)hydra\b", key):
             raise UserError(f"'{argument}': an entry cannot configure Hydra itself.")
-        elif key.startswith("entry.") or key in groups_of(entry):
-            if key.removeprefix("entry.") in groups_of(entry) and not GROUP_OPTION.fullmatch(
-                value or key
-            ):
+        elif key.removeprefix("entry.") in groups_of(entry):
+            if not GROUP_OPTION.fullmatch(value or key):
                 raise UserError(f"'{argument}' must name one file of the entry's {key}/ folder.")
             overrides.entry.append(argument)
+        elif key.startswith("entry."):
+            overrides.entry.append(_with_plain_numbers(argument))
         else:
             own = dotted_keys(_main_file(entry), "entry.")
             raise unknown("key", key, [*harness_keys, "task", "instance", *groups_of(entry), *own])

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 import yaml
 
+from dawnbench.config import numbers
 from dawnbench.system.errors import UserError
 
 MAX_BYTES = 256 * 2**10
@@ -70,6 +71,11 @@ def clean(content: bytes, path: Path) -> str:
 
 
 def parse(cleaned: str, path: Path, verbatim: bool = False) -> dict[str, Any]:
+    """Load the text that `clean` returned."""
+    for token in () if verbatim else yaml.scan(cleaned, _Quick):
+        if isinstance(token, yaml.ScalarToken) and token.plain:
+            where = f"{path}, line {token.start_mark.line + 1}"
+            numbers.check(token.value, where, quoted=f"'{token.value}'")
     with _as_user_error(path):
         tree = yaml.load(cleaned, yaml.BaseLoader if verbatim else _Typed)
     if not isinstance(tree, dict | None):
