@@ -23,7 +23,7 @@ from dawnbench.config.settings import Settings
 from dawnbench.system import paths
 from dawnbench.system.errors import UserError, explain, unknown
 
-# Loading these is a third of a composition's time, and only Hydra's own command line reads them.
+# Only Hydra's own command line needs these groups, and loading them takes a third of the time.
 _UNUSED = ("env", "help", "hydra_help", "hydra_logging", "job_logging", "launcher", "sweeper")
 _QUOTING = """Write a list as [a,b], and quote text twice, as in "key='a, b'"."""
 
@@ -37,12 +37,12 @@ def harness_settings(overrides: Overrides) -> Settings:
 
 @lru_cache
 def _harness_values(overrides: tuple[str, ...]) -> dict[str, Any]:
-    """A study's points mostly share them."""
+    """Cached, because most points of a study have the same settings."""
     return _resolve(_compose(paths.CONF, overrides, "the harness"), paths.CONF)
 
 
 def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, Any]:
-    """What the entry sees as `run.config`: its YAML, then its smoke block, then the overrides."""
+    """Build `run.config`: the entry's YAML, then its smoke block, then the user's overrides."""
     name = f"The config of {entry.folder}"
     with yaml_files.bounded(name):
         values = _resolve(_merged(entry, overrides, smoke), entry.folder)
@@ -54,11 +54,11 @@ def entry_config(entry: Entry, overrides: Overrides, smoke: bool) -> dict[str, A
 
 def _merged(entry: Entry, overrides: Overrides, smoke: bool) -> DictConfig:
     files = {name: _checked(entry, name).encode() for name in entry.files if name.endswith(".yaml")}
-    usual, users = (
+    for_device, users = (
         [re.sub(r"^([+~]*)entry\.", r"\1", override) for override in listed]
         for listed in (overrides.by_device, overrides.entry)
     )
-    config = deepcopy(_composed(tuple(files.items()), (*usual, *users), entry.name))
+    config = deepcopy(_composed(tuple(files.items()), (*for_device, *users), entry.name))
     OmegaConf.set_struct(config, False)
     config.pop("by_device", None)
     try:
@@ -83,28 +83,23 @@ def _merged(entry: Entry, overrides: Overrides, smoke: bool) -> DictConfig:
 def _composed(
     files: tuple[tuple[str, bytes], ...], overrides: tuple[str, ...], name: str
 ) -> DictConfig:
-    """The runs of a set share one."""
+    """Cached, because the runs of a set have the same config."""
     with TemporaryDirectory() as copy:  # so that Hydra reads only what was checked and hashed
         write_tree(dict(files), Path(copy))
         return _compose(Path(copy), overrides, name, prefix="entry.")
 
 
 def _checked(entry: Entry, name: str) -> str:
-    """A file's text, unless it would make Hydra import a package or read other files."""
+    """Return a YAML file's text. Refuse it if Hydra would import code or leave the entry."""
     path = entry.folder / name
-    text = yaml_files.clean(entry.files[name], path)
-    tree = yaml_files.parse(text, path)
-    if re.search(r"@(package\s+)?(_global_\.)?hydra\b", text):
-        raise UserError(f"{path}: an entry cannot configure Hydra itself.")
-    for node, _ in yaml_files.nodes(tree):
-        if isinstance(node, dict) and (
-            flags := [k for k in node if k is None or isinstance(k, bool)]
-        ):
-            raise UserError(f"{path}: YAML reads a key as {flags[0]}. Quote keys such as 'on'.")
-    if any(not isinstance(key, str) for key in tree):
-        raise UserError(f"{path}: a top-level key must be text. Quote the one that is a number.")
-    if any(str(key).partition(".")[0] == "hydra" for key in tree):
+    tree, text = yaml_files.load(entry.files[name], path)
+    in_a_key = any(str(key).partition(".")[0] == "hydra" for key in tree)
+    if in_a_key or re.search(r"@(package\s+)?(_global_\.)?hydra\b", text):
         raise UserError(f"{path}: an entry cannot configure Hydra itself. Remove `hydra`.")
+    for node, depth in yaml_files.nodes(tree):
+        for key in node if isinstance(node, dict) else ():
+            if isinstance(key, bool | None) or not (depth or isinstance(key, str)):
+                raise UserError(f"{path}: YAML reads a key as {key}. Quote keys such as 'on', '1'.")
     for node, _ in yaml_files.nodes(tree.get("defaults")):
         if isinstance(node, str) and not GROUP_OPTION.fullmatch(node):
             raise UserError(f"{path}: '{node}' in `defaults` must name a file inside the entry.")
@@ -141,9 +136,8 @@ def _explained(error: Exception, overrides: Sequence[str], owner: str, prefix: s
 
 def _resolve(config: DictConfig, folder: Path) -> dict[str, Any]:
     try:
-        return cast(
-            dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        )
+        values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        return cast(dict[str, Any], values)
     except errors.OmegaConfBaseException as error:
         reason = str(error).partition("\n")[0]
         if isinstance(error, errors.UnsupportedInterpolationType):

@@ -12,7 +12,7 @@ def names(group: str) -> list[str]:
 
 
 def read(group: str, name: str) -> dict[str, Any]:
-    """One file of a group, as it is written. Overrides do not apply to it."""
+    """Read one file, such as conf/instance/g5.xlarge.yaml. Overrides do not apply to it."""
     if name not in names(group):
         raise unknown(group, name, names(group))
     return read_yaml(paths.CONF / group / f"{name}.yaml")

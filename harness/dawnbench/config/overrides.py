@@ -1,21 +1,21 @@
 """Sorting a command line's `key=value` overrides into the harness's and the entry's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from dawnbench.config import numbers, yaml_files
+from dawnbench.config import numbers, settings, yaml_files
 from dawnbench.config.entries import Entry
-from dawnbench.config.settings import defaults
 from dawnbench.system import paths
 from dawnbench.system.errors import UserError, explain, unknown
 
-# One name of a defaults list. No `..` and no interpolation, so it stays inside the entry.
+# An item of Hydra's `defaults`. It allows no `..` or interpolation, so it stays inside the entry.
 GROUP_OPTION = re.compile(r"((override|optional) +)*/?[\w-]+([./][\w-]+)*(@[\w.]*)?")
-_VERBATIM = ("output", "checkpoint", "resume", "runtime.python", "price_source")
+_NOT_THE_ENTRYS = (*settings.KEYS, "task", "instance")
+_PATHS_AND_URLS = ("output", "checkpoint", "resume", "runtime.python", "price_source")
 
 
 class _ByDevice(BaseModel, extra="forbid", defer_build=True):
@@ -32,7 +32,7 @@ class Overrides:
     task: str | None = None
     instance: str | None = None
     by_device: list[str] = field(default_factory=list)
-    """The entry's own, for keys that the user left alone. They give way to its smoke block."""
+    """The entry's defaults for this device. The user's overrides and the smoke block beat them."""
 
 
 def key_of(override: str) -> str:
@@ -40,7 +40,7 @@ def key_of(override: str) -> str:
 
 
 def _quoted(override: str) -> str:
-    """Paths and links hold characters that mean something in Hydra's grammar."""
+    """Quote a path or a URL, whose commas and brackets Hydra would otherwise read as syntax."""
     key, _, value = override.partition("=")
     return override if value[:1] in ("'", '"') else "{}='{}'".format(key, value.replace("'", r"\'"))
 
@@ -53,12 +53,10 @@ def _with_plain_numbers(override: str) -> str:
     return override
 
 
-def dotted_keys(tree: Any, prefix: str = "") -> list[str]:
-    if not isinstance(tree, dict):
-        return []
-    return [
-        k for key in tree for k in (f"{prefix}{key}", *dotted_keys(tree[key], f"{prefix}{key}."))
-    ]
+def dotted_keys(tree: Any, prefix: str = "") -> Iterator[str]:
+    for key in tree if isinstance(tree, dict) else ():
+        yield f"{prefix}{key}"
+        yield from dotted_keys(tree[key], f"{prefix}{key}.")
 
 
 def groups_of(entry: Entry) -> set[str]:
@@ -66,21 +64,20 @@ def groups_of(entry: Entry) -> set[str]:
 
 
 def route(arguments: Sequence[str], entry: Entry, by_device: Sequence[str] = ()) -> Overrides:
-    """Sort `key=value` arguments. Of two for one key, the later holds."""
+    """Sort `key=value` arguments by what they configure. If a key comes twice, the last wins."""
     given = set(map(key_of, arguments))
     overrides = Overrides(by_device=[o for o in by_device if key_of(o) not in given])
-    harness_keys = dotted_keys(defaults())
     for key, argument in {key_of(argument): argument for argument in arguments}.items():
         value = argument.partition("=")[2]
         if "=" not in argument and not argument.startswith("~"):
             raise UserError(f"'{argument}' is not an override. Write it as key=value.")
         if key in ("task", "instance"):
             setattr(overrides, key, None if value == "null" else value)
-        elif key in _VERBATIM and value != "null":
+        elif key in _PATHS_AND_URLS and value != "null":
             overrides.harness.append(_quoted(f"{key}={value}"))
         elif re.fullmatch(r"entry\.assets\.[\w-]+\.run", key) and value not in ("", "null"):
             overrides.entry.append(_quoted(argument))
-        elif key in harness_keys:
+        elif key in settings.KEYS:
             overrides.harness.append(_with_plain_numbers(argument))
         elif re.search(r"(^entry\.[+~]*|@)hydra\b", key):
             raise UserError(f"'{argument}': an entry cannot configure Hydra itself.")
@@ -92,12 +89,12 @@ def route(arguments: Sequence[str], entry: Entry, by_device: Sequence[str] = ())
             overrides.entry.append(_with_plain_numbers(argument))
         else:
             own = dotted_keys(_main_file(entry), "entry.")
-            raise unknown("key", key, [*harness_keys, "task", "instance", *groups_of(entry), *own])
+            raise unknown("key", key, [*_NOT_THE_ENTRYS, *groups_of(entry), *own])
     return overrides
 
 
 def by_device(entry: Entry) -> dict[str, list[str]]:
-    """For each device, the overrides that the entry's config puts before the user's."""
+    """Read the config's `by_device` block: the entry's default overrides for `cpu` and `cuda`."""
     path = entry.folder / "config.yaml"
     block = _main_file(entry).get("by_device") or {}
     try:
@@ -113,7 +110,7 @@ def by_device(entry: Entry) -> dict[str, list[str]]:
 
 
 def recorded(overrides: Overrides, entry: Entry, smoke: bool) -> list[str]:
-    """The entry's overrides as the one list that a result stores. `restored` undoes it.
+    """Flatten the entry's overrides into the list that a result stores. `restored` undoes this.
 
     Say that `by_device` has `entry.epochs=9`, and the user types the same. Only the user's
     beats the `smoke` block, so a smoke run stores it twice, which marks it as the user's.
@@ -124,12 +121,9 @@ def recorded(overrides: Overrides, entry: Entry, smoke: bool) -> list[str]:
 
 def restored(stored: Sequence[str], entry: Entry) -> tuple[list[str], list[str]]:
     """Split a result's overrides into those that came from `by_device` and the user's."""
-    not_the_entrys = {*defaults(), "task", "instance", "hydra"}
-    for override in stored:  # a stranger's result must not set `runtime=local`, say
-        if re.split(r"[./@]", key_of(override))[0] in not_the_entrys:
-            raise UserError(
-                f"The result's entry.overrides holds '{override}', which is not the entry's."
-            )
+    for override in stored:  # someone else's result must not set, say, `runtime=local`
+        if re.split(r"[./@]", key_of(override))[0] in (*_NOT_THE_ENTRYS, "hydra"):
+            raise UserError(f"In the result's entry.overrides, '{override}' is not the entry's.")
     users, listed = list(map(paths.with_home, stored)), _of_any_device(entry)
     usual = [override for override in dict.fromkeys(users) if override in listed]
     for override in usual:
@@ -142,5 +136,4 @@ def _of_any_device(entry: Entry) -> set[str]:
 
 
 def _main_file(entry: Entry) -> dict[str, Any]:
-    path = entry.folder / "config.yaml"
-    return yaml_files.parse(yaml_files.clean(entry.files.get(path.name, b""), path), path)
+    return yaml_files.load(entry.files.get("config.yaml", b""), entry.folder / "config.yaml")[0]

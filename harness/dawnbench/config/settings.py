@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from dawnbench.config.yaml_files import read_yaml
 from dawnbench.system import paths
 
 
@@ -16,7 +15,7 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
-def _not_to_come(day: date) -> date:
+def _not_in_the_future(day: date) -> date:
     if day > date.today():
         raise ValueError("it is in the future; give the day on which you read the price")
     return day
@@ -27,7 +26,7 @@ Number = Annotated[
 ]
 Positive = Annotated[Number, Field(gt=0)]
 Count = Annotated[int, Field(ge=0, strict=True)]
-UserPath = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, BeforeValidator(lambda value: paths.from_user(str(value)))]
 
 
 class RuntimeSettings(BaseModel, extra="forbid", frozen=True):
@@ -59,7 +58,7 @@ class Profiler(BaseModel, extra="forbid", frozen=True):
 
 
 class Settings(BaseModel, extra="forbid", frozen=True):
-    """conf/config.yaml, which says what each key means."""
+    """conf/config.yaml says what each key means."""
 
     runtime: RuntimeSettings
     profiler: Profiler | None = None
@@ -79,19 +78,14 @@ class Settings(BaseModel, extra="forbid", frozen=True):
     output: UserPath
     price_per_hour: Positive | None
     price_source: str | None
-    price_date: Annotated[date, AfterValidator(_not_to_come)] | None
+    price_date: Annotated[date, AfterValidator(_not_in_the_future)] | None
     limits: Limits
 
     @property
     def device_count(self) -> int:
-        """How many GPUs, or stand-ins for them on the CPU, the run trains on."""
+        """How many GPUs the run trains on. With device=cpu, CPU processes stand in for them."""
         return (len(set(self.gpus)) if isinstance(self.gpus, list) else self.gpus) or 1
 
 
-def defaults() -> dict[str, Any]:
-    values = read_yaml(paths.CONF / "config.yaml")
-    del values["defaults"]
-    return values | {
-        "runtime": read_yaml(paths.CONF / "runtime" / "auto.yaml"),
-        "profiler": read_yaml(paths.CONF / "profiler" / "framework.yaml"),
-    }
+_BLOCKS: dict[str, Any] = {"runtime": RuntimeSettings, "profiler": Profiler, "limits": Limits}
+KEYS = [*Settings.model_fields, *(f"{b}.{key}" for b in _BLOCKS for key in _BLOCKS[b].model_fields)]

@@ -3,12 +3,12 @@
 import json
 import re
 import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 import yaml
@@ -20,18 +20,14 @@ MAX_BYTES = 256 * 2**10
 MAX_NODES = 10_000
 MAX_DEPTH = 32
 MAX_SECONDS, MAX_MEMORY_MIB = 5.0, 256
+_TOO_DEEP = f"is nested over {MAX_DEPTH} levels deep."
 _QUOTED_OR_TAB = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|\t""")
-# YAML takes a no-break space for a letter: of a key that it indents, or of the value beside it.
+# YAML treats a no-break space as a letter, so it would become part of a key or a value.
 _NO_BREAK = re.compile(r"""(?m)^[^#"'\n]*\xa0""")
 
-if TYPE_CHECKING or not yaml.__with_libyaml__:
-    from yaml import SafeLoader as _Quick
-else:
-    from yaml import CSafeLoader as _Quick
 
-
-class _Typed(_Quick):
-    """As Hydra reads it: `1e-3` is a number."""
+class _Typed(yaml.CSafeLoader):
+    """Reads `1e-3` as a number, as Hydra does. PyYAML alone would read it as text."""
 
 
 _Typed.add_implicit_resolver(
@@ -40,136 +36,123 @@ _Typed.add_implicit_resolver(
 
 
 def read_yaml(path: Path, verbatim: bool = False) -> dict[str, Any]:
-    """Verbatim, every value stays text, so that a name may be `64` or `off`."""
+    """Read a file of `key: value` lines. With `verbatim`, even `64` and `off` stay text."""
     with path.open("rb") as stream:
-        return parse(clean(stream.read(MAX_BYTES + 1), path), path, verbatim)
+        return load(stream.read(MAX_BYTES + 1), path, verbatim)[0]
 
 
-def clean(content: bytes, path: Path) -> str:
-    """Check a file against the limits, and return its text in a form that Hydra can read too."""
+def load(content: bytes, path: Path, verbatim: bool = False) -> tuple[dict[str, Any], str]:
+    """Check and parse a file. Return its values, and its text in a form that Hydra can read."""
+    text = _decoded(content, path)
+    try:
+        try:
+            _check_depth(text, path)
+        except yaml.YAMLError:
+            _check_depth(text := _without_tabs(text, path), path)
+        check_size(root := yaml.compose(text, _Typed), path)
+        _check_slips(root, path, verbatim)
+        tree = yaml.load(text, yaml.BaseLoader if verbatim else _Typed)
+    except (yaml.YAMLError, ValueError) as error:
+        fault = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise UserError(f"{path} is not valid YAML: {fault}") from None
+    if not isinstance(tree, dict | None):
+        raise UserError(f"{path} must hold lines of `key: value`.")
+    return tree or {}, text
+
+
+def _decoded(content: bytes, path: Path) -> str:
     if len(content) > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES >> 10} KiB for a YAML file.")
     try:
         text = re.sub("\r\n?", "\n", content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path} is not UTF-8, at line {line}. Save it as that.") from None
+        raise UserError(f"{path} is not UTF-8, at line {line}. Save it as UTF-8.") from None
     if found := _NO_BREAK.search(text):
         line = text.count("\n", 0, found.start()) + 1
-        raise UserError(
-            f"{path} has a no-break space (U+00A0) in line {line}, as text from a web page may. "
-            "Type a plain one, or quote the text that holds it."
-        )
-    with _as_user_error(path):
-        try:
-            _check_depth(text, path)
-        except yaml.YAMLError:
-            _check_depth(text := _without_tabs(text, path), path)
-        check_size(root := yaml.compose(text, _Quick), path)
-        _check_keys(root)
+        fix = "Type a plain space, or quote the text."
+        raise UserError(f"{path} has a no-break space (U+00A0) in line {line}. {fix}")
     return text
 
 
-def parse(cleaned: str, path: Path, verbatim: bool = False) -> dict[str, Any]:
-    """Load the text that `clean` returned."""
-    for token in () if verbatim else yaml.scan(cleaned, _Quick):
-        if isinstance(token, yaml.ScalarToken) and token.plain:
-            where = f"{path}, line {token.start_mark.line + 1}"
-            numbers.check(token.value, where, quoted=f"'{token.value}'")
-    with _as_user_error(path):
-        tree = yaml.load(cleaned, yaml.BaseLoader if verbatim else _Typed)
-    if not isinstance(tree, dict | None):
-        raise UserError(f"{path} must hold lines of `key: value`.")
-    return tree or {}
-
-
 def nodes(tree: Any) -> Iterator[tuple[Any, int]]:
-    """Each key and value with its depth, as often as aliases repeat it."""
+    """Yield each key and value with its depth, once for every alias that repeats it."""
     pending = [(tree, 0)]
     while pending:
         node, depth = pending.pop()
-        if isinstance(node, yaml.MappingNode):
-            node = [part for pair in node.value for part in pair]
-        elif isinstance(node, yaml.Node):
-            node = node.value
         yield node, depth
-        if isinstance(node, dict | list):
-            inner = [*node, *node.values()] if isinstance(node, dict) else node
-            pending += ((part, depth + 1) for part in inner)
+        inner = node.value if isinstance(node, yaml.Node) else node
+        if isinstance(node, dict | yaml.MappingNode):
+            inner = list(chain.from_iterable(inner.items() if isinstance(inner, dict) else inner))
+        if isinstance(inner, list):
+            pending += ((part, depth + 1) for part in reversed(inner))
 
 
 def check_size(tree: Any, name: Path | str) -> None:
     characters = 0
     for count, (node, depth) in enumerate(nodes(tree)):
-        characters += len(node) if isinstance(node, str) else 0
+        value = node.value if isinstance(node, yaml.Node) else node
+        characters += len(value) if isinstance(value, str) else 0
         if count > MAX_NODES:
             raise UserError(f"{name} expands to over {MAX_NODES:,} keys and values.")
         if characters > MAX_BYTES:
             raise UserError(f"{name} expands to over {MAX_BYTES >> 10} KiB of text.")
         if depth > MAX_DEPTH:
-            raise _too_deep(name)
+            raise UserError(f"{name} {_TOO_DEEP}")
 
 
-class _Spent(BaseException):
-    """Not an Exception, which OmegaConf would catch."""
+class _OverBudget(BaseException):
+    """Time or memory ran out. OmegaConf would catch an ordinary Exception."""
 
 
 @contextmanager
 def bounded(name: str) -> Iterator[None]:
-    """Limit Hydra's work: what interpolations and defaults lists come to is not known before."""
+    """Limit Hydra's time and memory (a small file can expand hugely). Main thread only."""
     process = psutil.Process()
-    last_second = time.thread_time() + MAX_SECONDS
-    last_byte = process.memory_info().rss + MAX_MEMORY_MIB * 2**20
+    deadline = time.thread_time() + MAX_SECONDS
+    memory_limit = process.memory_info().rss + MAX_MEMORY_MIB * 2**20
 
-    def look(*_: object) -> None:
-        if time.thread_time() > last_second or process.memory_info().rss > last_byte:
-            signal.setitimer(signal.ITIMER_PROF, 1)  # time to unwind undisturbed
-            raise _Spent
+    def check(*_: object) -> None:
+        if time.thread_time() > deadline or process.memory_info().rss > memory_limit:
+            signal.setitimer(signal.ITIMER_PROF, 1)  # a second to unwind before the next check
+            raise _OverBudget
 
-    if gets_signals := threading.current_thread() is threading.main_thread():
-        before = signal.signal(signal.SIGPROF, look)
-        signal.setitimer(signal.ITIMER_PROF, 0.05, 0.05)
+    before = signal.signal(signal.SIGPROF, check)
+    signal.setitimer(signal.ITIMER_PROF, 0.05, 0.05)
     try:
         yield
     except RecursionError:
-        raise _too_deep(name) from None
-    except _Spent:
+        raise UserError(f"{name} {_TOO_DEEP}") from None
+    except _OverBudget:
         raise UserError(
             f"{name} takes over {MAX_SECONDS:g} s or {MAX_MEMORY_MIB} MiB to expand. "
             "Look for interpolations or `defaults` that multiply one another."
         ) from None
     finally:
-        if gets_signals:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            signal.signal(signal.SIGPROF, before or signal.SIG_IGN)
-
-
-def _too_deep(name: Path | str) -> UserError:
-    return UserError(f"{name} is nested over {MAX_DEPTH} levels deep.")
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before or signal.SIG_IGN)
 
 
 def _check_depth(text: str, path: Path) -> None:
-    """On the events, since building nodes recurses. libyaml takes tabs that Hydra does not."""
+    """Count levels before anything recurses. Tabs go to the Python parser, which Hydra uses."""
     depth = 0
-    for event in yaml.parse(text, yaml.SafeLoader if "\t" in text else _Quick):
+    for event in yaml.parse(text, yaml.SafeLoader if "\t" in text else _Typed):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise _too_deep(path)
+            raise UserError(f"{path} {_TOO_DEEP}")
 
 
-def _check_keys(node: yaml.Node | None) -> None:
-    """Of two equal keys, PyYAML would keep the last without a word."""
-    if isinstance(node, yaml.SequenceNode):
-        for item in node.value:
-            _check_keys(item)
-    elif isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            if (name := str(key.value)) in seen:
-                raise yaml.MarkedYAMLError(f"'{name}' comes twice", key.start_mark)
-            seen.add(name)
-            _check_keys(value)
+def _check_slips(root: yaml.Node | None, path: Path, verbatim: bool) -> None:
+    """Refuse what YAML would silently misread: a repeated key, or a number such as `010`."""
+    for node, _ in nodes(root):
+        if isinstance(node, yaml.MappingNode):
+            seen: dict[str, yaml.Node] = {}
+            for key, _ in node.value:
+                if seen.setdefault(str(key.value), key) is not key:
+                    raise yaml.MarkedYAMLError(f"'{key.value}' comes twice", key.start_mark)
+        elif isinstance(node, yaml.ScalarNode) and not (node.style or verbatim):
+            numbers.check(node.value, f"{path}, line {node.start_mark.line + 1}", repr(node.value))
 
 
 def _without_tabs(text: str, path: Path) -> str:
@@ -178,12 +161,3 @@ def _without_tabs(text: str, path: Path) -> str:
         line = text.count("\n", 0, tabbed.start()) + 1
         raise UserError(f"{path} indents line {line} with a tab and others with spaces. Use one.")
     return _QUOTED_OR_TAB.sub(lambda match: match[1] or "  ", text)
-
-
-@contextmanager
-def _as_user_error(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (yaml.YAMLError, ValueError) as error:
-        fault = " ".join(str(error).replace('in "<unicode string>",', "at").split())
-        raise UserError(f"{path} is not valid YAML: {fault}") from None

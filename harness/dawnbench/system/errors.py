@@ -1,4 +1,4 @@
-"""The two ways a command can go wrong, and the wording they share."""
+"""The two kinds of error that end a command, and functions that word their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -17,17 +17,14 @@ class EntryError(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """The error for a mistyped name, with the nearest real one or else all of them."""
+    """Make the error for a mistyped name. It suggests the nearest known name, or lists all."""
     nearest = _nearest(name, names := sorted(known))
     hint = f"Did you mean '{nearest}'?" if nearest else f"Choose from: {', '.join(names)}."
     return UserError(f"There is no {kind} '{name}'. {hint}")
 
 
 def explain(error: "ValidationError", model: "type[BaseModel] | None" = None) -> str:
-    """A validation error on one line, each fault after the key that has it.
-
-    With the model, a key that it lacks comes with the nearest that it has.
-    """
+    """Put a validation error on one line. Given the model, suggest a fix for a mistyped key."""
     faults = []
     for fault in error.errors()[:10]:
         key, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")

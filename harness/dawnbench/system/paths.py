@@ -1,11 +1,10 @@
-"""Where the project's files and the user's cache are."""
+"""Paths: the project's files, the cache, and those that a user types or a result publishes."""
 
 import os
-import platform
 import re
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from dawnbench.system.errors import UserError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries these folders inside the package; a checkout has them at its root.
@@ -17,17 +16,30 @@ ENTRIES = PROJECT / "entries"
 TEMPLATES = PROJECT / "templates"
 
 
+def from_user(text: str, variable: str = "") -> Path:
+    """Turn any path that a user typed into a Path, with `~` expanded. It need not exist yet."""
+    where = f"{variable}={text}" if variable else text
+    if (expanded := os.path.expanduser(text)).startswith("~"):  # noqa: PTH111, as it keeps ./~x
+        user = text[1:].partition("/")[0]
+        raise UserError(f"{where}: there is no user '{user}'. Write ~/{text[1:]} or ./{text}.")
+    if Path(os.path.realpath(expanded)).is_symlink():
+        raise UserError(f"{where} is a link that leads back to itself. Remove the link.")
+    return Path(expanded)
+
+
 def cache(*parts: str) -> Path:
-    """A folder in the cache of data, assets and environments, made on first use."""
-    home = Path(os.environ.get("DAWNBENCH_HOME") or user_cache_path("dawnbench"))
-    folder = home.expanduser().resolve().joinpath(*parts)
+    """Return a folder in the cache of data, assets and environments, making it if need be."""
+    from platformdirs import user_cache_path
+
+    home = os.environ.get("DAWNBENCH_HOME") or str(user_cache_path("dawnbench"))
+    folder = from_user(home, "DAWNBENCH_HOME").resolve().joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 def scratch() -> Path:
-    """Where this machine's runs work. A cluster's nodes may share the cache, but not this."""
-    return cache("scratch", platform.node() or "host")
+    """The folder for runs' temporary files. Cluster nodes that share a cache each get their own."""
+    return cache("scratch", os.uname().nodename or "host")
 
 
 def is_abandoned(path: Path) -> bool:
@@ -44,12 +56,9 @@ def without_home(text: str) -> str:
 
 
 def without_folders(message: str) -> str:
-    """An error as it may be published: of each absolute path, only the last part."""
-    return re.sub(
-        r"(?<![\w:/.])(?:/[^/\s'\"]+){1,}/(?=[^/\s])",
-        "",
-        without_home(message).replace("~/", "/~/"),
-    )
+    """Make an error fit to publish: `/home/ann/data/x.npy` becomes `x.npy`."""
+    text = without_home(message).replace("~/", "/~/")
+    return re.sub(r"(?<![\w:/.])(?:/[^/\s'\"]+)+/(?=[^/\s])", "", text)
 
 
 def with_home(text: str) -> str:
