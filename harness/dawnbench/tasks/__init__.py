@@ -1,7 +1,8 @@
-"""Tasks: each is one module and one YAML file, here and in conf/task or in the user's folders."""
+"""Tasks. Each is a module and a YAML file. Users add their own through DAWNBENCH_TASKS."""
 
 import os
 import sys
+import traceback
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -23,20 +24,23 @@ def names() -> list[str]:
 
 
 def find(name: str) -> Task:
-    """A name only chooses among the files, so no entry or result can say what is imported."""
+    """Load a task. The name only picks a known file, so no entry or result can import code."""
     if name not in (files := _files()):
         raise UserError(f"{unknown('task', name, files)} For one of your own, set {FOLDERS}.")
-    path = files[name]
-    if path.parent != BUILT_IN and str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    path, folder = files[name], str(files[name].parent)
+    if path.parent != BUILT_IN and folder not in sys.path:
+        sys.path.append(folder)
+    values = read_yaml(path)
     try:
-        rules = Rules.model_validate(read_yaml(path))
+        rules = Rules.model_validate(values)  # this imports the audit's hooks
+        task = resolve_name(rules.implementation)(name, rules)
     except ValidationError as error:
         raise UserError(f"{path} is not a task: {explain(error, Rules)}.") from None
-    try:
-        task = resolve_name(rules.implementation)(name, rules)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise UserError(f"{path}: cannot make {rules.implementation}: {error}.") from None
+    except (Exception, SystemExit) as error:  # the module is the user's, and may do anything
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f" ({f.filename}, line {f.lineno})" for f in frames if f.filename.startswith(folder)]
+        fault = f"{type(error).__name__}: {error}{own[-1] if own else ''}"
+        raise UserError(f"{path}: cannot load the task's code: {fault}. Fix that first.") from None
     if not isinstance(task, Task):
         raise UserError(f"{path}: {rules.implementation} is no subclass of dawnbench.tasks.Task.")
     return task
@@ -45,7 +49,7 @@ def find(name: str) -> Task:
 def _files() -> dict[str, Path]:
     files: dict[str, Path] = {}
     given = filter(None, os.environ.get(FOLDERS, "").split(os.pathsep))
-    for folder in (BUILT_IN, *(Path(name).expanduser().resolve() for name in given)):
+    for folder in (BUILT_IN, *(paths.from_user(name, FOLDERS).resolve() for name in given)):
         if not folder.is_dir():
             raise UserError(f"{FOLDERS} names {folder}, which is not a folder.")
         for path in folder.glob("[!.]*.yaml"):
