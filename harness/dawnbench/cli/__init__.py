@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line. commands.py declares each command, and app.py runs one."""

@@ -1,340 +1,70 @@
-"""The command line. Each command imports what it needs, so that --help starts at once."""
+"""Runs one command, and turns whatever stops it into a message and an exit status."""
 
 import atexit
+import errno
 import gc
 import io
-import json
-import shlex
+import os
+import signal
 import sys
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Any
 
-import typer
-
+from dawnbench.cli.commands import app
+from dawnbench.system import interrupts
 from dawnbench.system.errors import EntryError, UserError
-
-if TYPE_CHECKING:
-    from dawnbench.exchange import Report
-
-app = typer.Typer(
-    help="Time and cost to train a model to a target, and to serve it, measured by a referee.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
-Folder = Annotated[Path, typer.Argument(metavar="DIR")]
-Destination = Annotated[Path, typer.Option("--to", metavar="DIR", help="Where to write.")]
-EntryName = Annotated[str, typer.Argument(metavar="ENTRY", help="A name or a folder.")]
-Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")]
-OnSlurm = Annotated[
-    bool, typer.Option("--slurm", help="Make each run a Slurm job; slurm.KEY=VALUE goes to sbatch.")
-]
-PlanOnly = Annotated[bool, typer.Option("--plan", help="Show what would run, and stop.")]
-ResultPath = Annotated[Path, typer.Argument(metavar="RESULT", help="A run's or a set's folder.")]
-TaskName = Annotated[str, typer.Argument(metavar="TASK")]
-
-
-def _print(as_json: bool, content: Any, text: str) -> None:
-    from dawnbench.system.console import printable
-
-    print(json.dumps(content, indent=2) if as_json else printable(text))
-
-
-@app.command()
-def run(
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ENTRY] [KEY=VALUE]...")] = None,
-    multirun: Annotated[
-        bool, typer.Option("--multirun", "-m", help="Sweep: entry.batch_size=64,256.")
-    ] = False,
-    slurm: OnSlurm = False,
-    plan_only: PlanOnly = False,
-    as_json: AsJson = False,
-) -> None:
-    """Train, score and serve an entry, and write its result.
-
-    ENTRY is a name or a folder. Overrides are Hydra's: runs=5, smoke=true, runtime=local,
-    instance=g5.xlarge, time_limit=600, entry.batch_size=64, optimizer=adam.
-    """
-    from dawnbench.config import entries
-    from dawnbench.run import execution, planning
-
-    overrides = list(arguments or [])
-    named = overrides and ("=" not in overrides[0] or Path(overrides[0]).is_dir())
-    name = overrides.pop(0) if named else entries.reference_names()[0]
-    if multirun or slurm or plan_only:
-        from dawnbench import studies
-
-        study = studies.of_sweep(name)
-        raise typer.Exit(studies.conduct(study, overrides, slurm, plan_only, as_json))
-    outcome = execution.execute(planning.make(entries.find(name), overrides))
-    if as_json:
-        print(outcome.path.read_text(encoding="utf-8"), end="")
-    raise typer.Exit(outcome.exit_status)
-
-
-@app.command()
-def control(entry: EntryName, overrides: Overrides = None, as_json: AsJson = False) -> None:
-    """Make the audit's control run alone: train on a hundredth of the items, and score that."""
-    from dawnbench.config import entries
-    from dawnbench.results import judging
-    from dawnbench.run import execution, planning
-
-    record = execution.control_run(plan := planning.make(entries.find(entry), overrides or []))
-    if as_json:
-        print(record.model_dump_json(indent=2))
-    raise typer.Exit(bool(judging.of_control(record, plan.task.metric)))
-
-
-@app.command()
-def study(
-    name: Annotated[str, typer.Argument(metavar="STUDY", help="A name or a YAML file.")],
-    overrides: Overrides = None,
-    small: Annotated[bool, typer.Option("--small", help="The setting for a CPU.")] = False,
-    slurm: OnSlurm = False,
-    plan_only: PlanOnly = False,
-    as_json: AsJson = False,
-) -> None:
-    """Run the points of a study that are not finished, and write its report.
-
-    Overrides are those of `run` and hold for every point; runs= is the number of seeds.
-    """
-    from dawnbench import studies
-
-    found = studies.find(name, small, overrides or [])
-    raise typer.Exit(studies.conduct(found, overrides or [], slurm, plan_only, as_json))
-
-
-@app.command()
-def loaders(
-    overrides: Overrides = None,
-    full: Annotated[
-        bool, typer.Option("--full", help="Every mode, batch size and worker count.")
-    ] = False,
-    plan_only: PlanOnly = False,
-    as_json: AsJson = False,
-) -> None:
-    """Check and time data loaders, and draw the comparison.
-
-    Lists take commas: loader=default,ffcv data=cifar10,generated,PATH batch_size=16,64
-    workers=0,2 mode=alone,model,ranks,filter,remote (with remote=s3://BUCKET/FOLDER).
-    Also samples=, size=, laps=, seconds=, cache=cold, classes=, smoke=true, runtime=local.
-    """
-    from dawnbench.loaders.command import command
-
-    raise typer.Exit(command(overrides or [], full, plan_only, as_json))
-
-
-@app.command()
-def profile(entry: EntryName, overrides: Overrides = None, as_json: AsJson = False) -> None:
-    """Profile a window of an entry's training steps, and say where the time goes."""
-    from dawnbench.profiling.command import command
-
-    raise typer.Exit(command(entry, overrides or [], as_json))
-
-
-@app.command("list")
-def list_(as_json: AsJson = False) -> None:
-    """List the entries, tasks, instances, studies and loaders."""
-    from dawnbench.cli import listing
-
-    listed = listing.listing()
-    _print(as_json, listed, listing.as_text(listed))
-
-
-@app.command()
-def doctor(as_json: AsJson = False) -> None:
-    """Check this machine, and say how to fix what is wrong."""
-    from dawnbench.cli import doctor
-
-    findings = doctor.examine()
-    _print(as_json, [asdict(finding) for finding in findings], "\n".join(map(str, findings)))
-    raise typer.Exit(2 if any(finding.level == "error" for finding in findings) else 0)
-
-
-@app.command()
-def data(
-    task: TaskName,
-    source: Annotated[
-        Path | None, typer.Option("--from", help="Find the files under this path.")
-    ] = None,
-    entry: Annotated[str | None, typer.Option(help="Also take this entry's own assets.")] = None,
-    official: Annotated[
-        bool, typer.Option("--official", help="Go back to the official data and assets.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Download a task's data, or take it and its assets from files that you have."""
-    from dawnbench.tasks import supply
-
-    report = supply.supply(task, source, entry, official)
-    _print(as_json, report, supply.as_text(report))
-
-
-@app.command()
-def score(
-    task: TaskName,
-    predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS.json")],
-    as_json: AsJson = False,
-) -> None:
-    """Score a file of predictions against a task's validation split."""
-    from dawnbench import tasks
-    from dawnbench.system import files
-    from dawnbench.tasks import datasets
-
-    given, scorer = files.read_json(predictions), tasks.find(task)
-    validation = datasets.obtain(scorer).validation
-    aligned = scorer.align(given, validation, predictions)
-    scores = scorer.scores(aligned, validation.truths)
-    counts = {"items": len(aligned), "missing": aligned.count(None)}
-    report = {"task": task, "metric": scorer.rules.metric, "quality": scores[scorer.rules.metric]}
-    text = "\n".join(f"{name:<13}{value}" for name, value in (scores | counts).items())
-    _print(as_json, report | scores | counts, text)
-
-
-@app.command()
-def new(
-    entry: EntryName,
-    task: Annotated[str, typer.Option(help="As `dawnbench list` shows them.")] = "digits",
-    framework: Annotated[str, typer.Option(help="numpy, pytorch or tensorflow.")] = "numpy",
-    as_json: AsJson = False,
-) -> None:
-    """Write a new entry that runs at once."""
-    from dawnbench.submissions.new import new
-    from dawnbench.system import paths
-
-    folder = new(entry, task, framework)
-    hint = "make entry ENTRY={} SMOKE=1\n(Without Docker, add RUNTIME=local.)"
-    if not paths.IN_CHECKOUT:
-        hint = "dawnbench run {} smoke=true\n(Without Docker, add runtime=local.)"
-    text = f"Wrote {folder}. Try it: {hint.format(shlex.quote(entry))}"
-    _print(as_json, {"folder": str(folder)}, text)
-
-
-@app.command()
-def check(entry: EntryName, overrides: Overrides = None, as_json: AsJson = False) -> None:
-    """Check all that a pull request must pass: layout, pins, a smoke run, submitted results."""
-    from dawnbench.submissions.check import check
-
-    report = check(entry, overrides or [])
-    _print(as_json, asdict(report), str(report))
-    raise typer.Exit(report.exit_status)
-
-
-@app.command()
-def submit(
-    result: ResultPath,
-    entry: Annotated[str | None, typer.Option(help="Its folder, if not in entries/.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Copy what may be published of a run, or of a set, into its entry's results/."""
-    from dawnbench.submissions.submit import submit
-
-    folders = [str(folder) for folder in submit(result, entry)]
-    _print(as_json, folders, "\n".join(folders))
-
-
-@app.command()
-def verify(folder: Folder, as_json: AsJson = False) -> None:
-    """Recompute the figures of the results under a folder from what is stored with them."""
-    from dawnbench.submissions.verify import verify
-
-    if not (verdicts := verify(folder)):
-        raise UserError(f"There is no result.json under {folder}.")
-    _print(as_json, [asdict(verdict) for verdict in verdicts], "\n".join(map(str, verdicts)))
-    raise typer.Exit(any(verdict.problems for verdict in verdicts))
-
-
-@app.command()
-def reproduce(result: ResultPath, overrides: Overrides = None, as_json: AsJson = False) -> None:
-    """Run a result's recorded source, pins and config, and compare the two."""
-    from dawnbench.submissions import compare
-    from dawnbench.submissions.reproduce import reproduce
-
-    comparison, outcome = reproduce(result, overrides or [])
-    _print(as_json, asdict(comparison) | {"path": str(outcome.path)}, compare.as_text(comparison))
-    raise typer.Exit(outcome.exit_status)
-
-
-@app.command()
-def compare(a: Path, b: Path, as_json: AsJson = False) -> None:
-    """Show two runs or sets side by side, with an interval where there are several runs."""
-    from dawnbench.submissions import compare, stored
-
-    comparison = compare.compare(stored.read(a), stored.read(b))
-    _print(as_json, asdict(comparison), compare.as_text(comparison))
-
-
-@app.command()
-def leaderboard(
-    folders: Annotated[list[Path] | None, typer.Argument(metavar="[DIR]...")] = None,
-    site: Annotated[Path | None, typer.Option(help="Also write a static site here.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show the boards for the results under these folders, or the submitted ones and results/."""
-    from dawnbench.leaderboard import leaderboard
-
-    raise typer.Exit(leaderboard(folders or [], site, as_json))
-
-
-@app.command("import")
-def import_(source: Folder, to: Destination, as_json: AsJson = False) -> None:
-    """Read a tree of DAWNBench submissions as self-reported results."""
-    from dawnbench import exchange
-
-    _conclude(exchange.import_tree(source, to), to, as_json)
-
-
-@app.command()
-def export(
-    source: Folder,
-    format_: Annotated[Literal["dawnbench", "mlperf", "csv"], typer.Option("--format")],
-    to: Destination,
-    author: Annotated[str | None, typer.Option(help="For DAWNBench's files.")] = None,
-    email: Annotated[str | None, typer.Option(help="For DAWNBench's files.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Write the results under a folder as DAWNBench submissions, MLPerf logs or CSV."""
-    from dawnbench import exchange
-
-    _conclude(exchange.export(source, format_, to, author, email), to, as_json)
-
-
-def _conclude(report: "Report", to: Path, as_json: bool) -> None:
-    from dawnbench.system import console
-
-    for note in report.skipped:
-        console.say(f"skipped: {note}")
-    for problem in report.problems:
-        console.say(f"error: {problem}", "red")
-    _print(as_json, asdict(report), f"Files written to {to}: {len(report.written)}")
-    raise typer.Exit(2 if report.problems else 0)
-
-
-@app.command()
-def base_image() -> None:
-    """Make the base image from Debian's packages, without a registry."""
-    from dawnbench.runtimes import engine
-
-    print(engine.bootstrap(engine.connect()))
 
 
 def main() -> None:
-    from dawnbench.system import interrupts
-
-    interrupts.treat_termination_as_ctrl_c()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks ends no command
-        sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(100_000)  # most objects here come from imports and live to the end
-    atexit.register(gc.freeze)  # and need no collecting then
+    _open_standard_streams()
+    gc.set_threshold(100_000)  # Most objects come from imports and live to the end,
+    atexit.register(gc.freeze)  # so collecting them, now or at exit, would waste time.
     try:
-        app(prog_name="dawnbench")
-    except (UserError, EntryError, OSError) as error:
+        try:
+            interrupts.treat_termination_as_ctrl_c()
+            app(prog_name="dawnbench")
+        finally:  # nothing is left to clean up, so a signal may now end the process at once
+            for number in interrupts.STOP_SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+    except (Exception, KeyboardInterrupt) as error:
         from dawnbench.system import console
 
-        console.say(f"error: {error}", "red")
-        sys.exit(1 if isinstance(error, EntryError) else 2)
+        if message := _message(error):
+            console.say(f"error: {message}", "red")
+        elif not interrupts.received:
+            raise  # a bug in the harness, so its traceback is wanted
+        sys.exit(130 if interrupts.received else 1 if isinstance(error, EntryError) else 2)
+
+
+def _message(error: BaseException) -> str | None:
+    if isinstance(error, RuntimeError) and getattr(error.__context__, "errno", 0) == errno.ELOOP:
+        return f"{error}. Remove the link."  # Path.resolve raises this before Python 3.13
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        return "The current folder has been deleted. Use `cd` to go to one that exists."
+    return str(error) if isinstance(error, UserError | EntryError | OSError) else None
+
+
+class _Output(io.FileIO):
+    """If the reader leaves, as `head` does, the command goes on and keeps its exit status."""
+
+    def write(self, data: Any) -> int:
+        try:
+            with open(self.fileno(), "wb", closefd=False) as file:  # it retries a short write
+                file.write(data)
+        except OSError as error:  # EPIPE is a closed pipe, and EIO a closed terminal
+            if self.fileno() == 1 and error.errno not in (errno.EPIPE, errno.EIO):
+                raise UserError(f"Cannot write to standard output: {error.strerror}.") from None
+        return len(data)
+
+
+def _open_standard_streams() -> None:
+    """Fill a closed stream (`2>&-`) with /dev/null, or the next file opened would become it."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    encoding = getattr(sys.stdout, "encoding", None)
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(_Output(n, "w", False), encoding, "backslashreplace", write_through=True)
+        for n in (1, 2)
+    )

@@ -1,4 +1,4 @@
-"""`dawnbench doctor`: small independent checks of the machine, each with its fix."""
+"""`dawnbench doctor`: checks this machine, and gives the fix for each problem."""
 
 import importlib.util
 import shutil
@@ -10,12 +10,11 @@ from typing import Literal
 from dawnbench.config.composition import harness_settings
 from dawnbench.config.overrides import Overrides
 from dawnbench.machine import monitor, nvidia
+from dawnbench.render.tables import text_table
 from dawnbench.runtimes.docker import Docker
 from dawnbench.runtimes.engine import Unusable
 from dawnbench.system import paths
 from dawnbench.system.errors import UserError
-
-ENOUGH_DISK_GIB = {"cache": 10, "results": 2, "images": 25}
 
 
 @dataclass(frozen=True)
@@ -25,17 +24,16 @@ class Finding:
     """A warning limits what can be run or ranked; an error stops the default runs."""
     message: str
 
-    def __str__(self) -> str:
-        return f"{self.level:<8}{self.check:<16}{self.message}"
-
 
 def examine() -> list[Finding]:
     gpus = nvidia.installed()
-    disks = [
-        _disk("cache", paths.cache(), "set DAWNBENCH_HOME"),
-        _disk("results", Path(), "set output="),
-    ]
-    return [_venv(), *disks, *_gpus(gpus), *_docker(gpus[:1])]
+    cache = _disk("cache", paths.cache(), enough_gib=10, fix="set DAWNBENCH_HOME")
+    results = _disk("results", Path(), enough_gib=2, fix="set output=")
+    return [_venv(), cache, results, *_gpus(gpus), *_docker(gpus[:1])]
+
+
+def as_text(findings: list[Finding]) -> str:
+    return text_table([(found.level, found.check, found.message) for found in findings])
 
 
 def _venv() -> Finding:
@@ -44,12 +42,12 @@ def _venv() -> Finding:
     return Finding("venv", "warning", "local runs need `sudo apt-get install python3-venv`")
 
 
-def _disk(name: str, folder: Path, fix: str) -> Finding:
+def _disk(name: str, folder: Path, enough_gib: int, fix: str) -> Finding:
     free = shutil.disk_usage(folder).free / 2**30
-    if free >= ENOUGH_DISK_GIB[name]:
-        return Finding(f"disk: {name}", "ok", f"{free:.0f} GiB free in {folder.resolve()}")
-    message = f"{free:.1f} GiB free in {folder.resolve()}; allow {ENOUGH_DISK_GIB[name]}, or {fix}"
-    return Finding(f"disk: {name}", "warning", message)
+    room = f"{free:.1f} GiB free in {folder.resolve()}"
+    if free >= enough_gib:
+        return Finding(f"disk: {name}", "ok", room)
+    return Finding(f"disk: {name}", "warning", f"{room}; allow {enough_gib}, or {fix}")
 
 
 def _gpus(gpus: list[nvidia.Gpu]) -> Iterator[Finding]:
@@ -60,9 +58,8 @@ def _gpus(gpus: list[nvidia.Gpu]) -> Iterator[Finding]:
             yield Finding("GPU", "ok", "none, so entries run on the CPU")
         return
     yield Finding("GPU", "ok", f"{len(gpus)} x {gpus[0].name}, driver {gpus[0].driver}")
-    for gpu in gpus:
-        if gpu.in_slices:
-            yield Finding("GPU", "warning", f"GPU {gpu.index} is {nvidia.IN_SLICES}.")
+    for index in (gpu.index for gpu in gpus if gpu.in_slices):
+        yield Finding("GPU", "warning", f"GPU {index} is {nvidia.IN_SLICES}.")
     for framework in ("pytorch", "tensorflow"):
         try:
             yield Finding(framework, "ok", f"the driver suits {nvidia.flavour(framework, gpus)}")
@@ -83,7 +80,7 @@ def _docker(gpus: list[nvidia.Gpu]) -> Iterator[Finding]:
         return
     yield Finding("Docker", "ok", f"engine {docker.version} runs containers of {docker.os_name}")
     if (images := Path(docker.info["DockerRootDir"])).exists():
-        yield _disk("images", images, "run `docker image prune --all`")
+        yield _disk("images", images, enough_gib=25, fix="run `docker image prune --all`")
     if not docker.info.get("MemoryLimit"):
         fix = "Enable the memory cgroup; for rootless Docker, delegate it to your user."
         yield Finding("limits", "warning", f"the engine cannot limit memory. {fix}")

@@ -1,29 +1,29 @@
-"""`dawnbench list`: the entries, tasks, instances, studies and loaders that there are."""
+"""`dawnbench list`: the available entries, tasks, instances, studies and loaders."""
 
 from typing import Any
 
 from dawnbench import tasks
 from dawnbench.config import entries, groups
 from dawnbench.config.yaml_files import read_yaml
-from dawnbench.loaders import adapters
 from dawnbench.machine import instances
+from dawnbench.render.tables import text_table
 from dawnbench.system.errors import UserError
 from dawnbench.tasks import datasets
 
-Listing = dict[str, list[dict[str, Any]]]
+Row = dict[str, Any]
 
 
-def listing() -> Listing:
+def listing() -> dict[str, list[Row]]:
     return {
         "entries": [_entry(name) for name in entries.names()],
         "tasks": [_task(tasks.find(name)) for name in tasks.names()],
         "instances": [_instance(name) for name in groups.names("instance")],
-        "studies": [_study(name) for name in groups.names("study")],
-        "loaders": [_loader(name) for name in adapters.names()],
+        "studies": [_titled("study", name) for name in groups.names("study")],
+        "loaders": [_titled("loader", name) for name in groups.names("loader")],
     }
 
 
-def _entry(name: str) -> dict[str, Any]:
+def _entry(name: str) -> Row:
     try:
         entry = entries.find(name)
         task = read_yaml(entry.folder / "config.yaml").get("task")
@@ -32,14 +32,14 @@ def _entry(name: str) -> dict[str, Any]:
         return {"name": name, "task": "?", "framework": f"broken: see `dawnbench check {name}`"}
 
 
-def _task(task: tasks.Task) -> dict[str, Any]:
+def _task(task: tasks.Task) -> Row:
     ready = datasets.prepared(task) or not task.rules.downloads
     facts = {"metric": task.rules.metric, "target": task.rules.target}
     lacking = "to bring" if datasets.must_be_brought(task) else "to download"
     return {"name": task.name, **facts, "data": "ready" if ready else lacking}
 
 
-def _instance(name: str) -> dict[str, Any]:
+def _instance(name: str) -> Row:
     instance = instances.find(name)
     return {
         "name": name,
@@ -49,21 +49,15 @@ def _instance(name: str) -> dict[str, Any]:
     }
 
 
-def _study(name: str) -> dict[str, Any]:
-    return {"name": name, "title": str(groups.read("study", name).get("title", ""))}
+def _titled(group: str, name: str) -> Row:
+    values = groups.read(group, name)
+    modes = {"modes": ",".join(values["modes"])} if group == "loader" else {}
+    return {"name": name, "title": str(values.get("title", "")), **modes}
 
 
-def _loader(name: str) -> dict[str, Any]:
-    values = groups.read("loader", name)
-    return {"name": name, "title": values["title"], "modes": ",".join(values["modes"])}
-
-
-def as_text(listing: Listing) -> str:
+def as_text(listing: dict[str, list[Row]]) -> str:
     tables = []
     for title, rows in listing.items():
-        cells = [
-            [title, *list(rows[0])[1:]],
-            *([f"  {r['name']}", *list(r.values())[1:]] for r in rows),
-        ]
-        tables.append("\n".join("".join(f"{c!s:<19} " for c in row).rstrip() for row in cells))
+        lines = ([f"  {name}", *cells] for name, *cells in map(dict.values, rows))
+        tables.append(text_table([[title, *list(rows[0])[1:]], *lines]))
     return "\n\n".join(tables)

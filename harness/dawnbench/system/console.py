@@ -1,12 +1,10 @@
 """Progress on standard error: live bars on a terminal, plain lines elsewhere."""
 
-import os
 import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, cast
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -16,31 +14,9 @@ LIVE_INTERVAL = 0.5
 PLAIN_INTERVAL = 10.0
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-
-class _Stderr:
-    """Standard error for as long as anyone reads it: a closed pipe or terminal ends no run."""
-
-    encoding = sys.stderr.encoding
-
-    def write(self, text: str) -> None:
-        try:
-            sys.stderr.write(text)
-            sys.stderr.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-    def flush(self) -> None:
-        pass
-
-    def isatty(self) -> bool:
-        return sys.stderr.isatty()
-
-
-stderr = _Stderr()
-_console = Console(
-    file=cast(IO[str], stderr), markup=False, emoji=False, highlight=False, soft_wrap=True
-)
-# Redrawn only by `update`: a thread of its own would disturb the round trips being timed.
+stderr = sys.stderr
+_console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+# Only `update` redraws the bars, because a drawing thread would disturb the latency being timed.
 _bars = Progress(
     TextColumn("{task.description}", markup=False),
     BarColumn(16),
@@ -57,19 +33,20 @@ _bars = Progress(
 
 
 def printable(text: str) -> str:
-    """Other people's text, without the codes that would let it steer the terminal."""
+    """Remove control codes, so that text from an entry or a result cannot steer the terminal."""
     return _CONTROL.sub("", text)
 
 
 def say(text: str, style: str | None = None) -> None:
-    if _console.is_terminal:
-        _console.print(printable(text), style=style)
-    else:
-        stderr.write(f"{printable(text)}\n")
+    with suppress(OSError):  # a job whose log is on a full disk must still write its result
+        if _console.is_terminal:
+            _console.print(printable(text), style=style)
+        else:
+            sys.stderr.write(f"{printable(text)}\n")
 
 
 class Activity:
-    """Something that takes a while. `update` is cheap enough to call at every step."""
+    """The progress of a long job. `update` is cheap enough to call at every step."""
 
     def __init__(self, title: str, total: float | None, live: bool) -> None:
         self.total = total
@@ -98,7 +75,7 @@ class Activity:
 def activity(
     title: str, total: float | None = None, live: bool = True, quiet: bool = False
 ) -> Iterator[Activity]:
-    """`live=False` keeps a terminal to plain lines; `quiet` leaves out the opening one."""
+    """Show a job's progress. `live=False` prints lines, not a bar; `quiet` omits the first line."""
     live = live and _console.is_interactive
     if live:
         _bars.start()
