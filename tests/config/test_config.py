@@ -1,9 +1,10 @@
 import pytest
 
-from dawnbench.config import entries, yaml_files
+from dawnbench.config import entries, settings, yaml_files
 from dawnbench.config.composition import entry_config, harness_settings
-from dawnbench.config.overrides import by_device, route
+from dawnbench.config.overrides import by_device, dotted_keys, route
 from dawnbench.config.yaml_files import read_yaml
+from dawnbench.system import paths
 from dawnbench.system.errors import UserError
 
 CONFIG = """
@@ -102,6 +103,7 @@ def test_a_config_reads_the_same_however_it_was_saved(make_entry, save):
         ("optimizer=../../other", "one file of the entry's"),
         ("runtime=podman", "docker"),
         ("task.target=0.1", "no key"),
+        ("profiler.skip=3", "no key 'profiler.skip'"),
         ("runs=0", "runs"),
         ("time_limit=true", "time_limit"),
         ("smoke", "key=value"),
@@ -180,3 +182,11 @@ def test_a_runs_folder_needs_no_quotes(make_entry, path):
     entry = entries.find(str(make_entry(config=text)))
     overrides = route([f"entry.assets.model.run={path}"], entry)
     assert entry_config(entry, overrides, smoke=False)["assets"]["model"]["run"] == path
+
+
+def test_every_setting_of_the_config_files_can_be_overridden():
+    values = read_yaml(paths.CONF / "config.yaml") | {
+        "runtime": read_yaml(paths.CONF / "runtime" / "auto.yaml"),
+        "profiler": read_yaml(paths.CONF / "profiler" / "framework.yaml"),
+    }
+    assert set(settings.KEYS) == set(dotted_keys(values)) - {"defaults"}

@@ -120,7 +120,8 @@ def _explained(error: Exception, overrides: Sequence[str], owner: str, prefix: s
     """Reword an error of Hydra's. `prefix` is what the user typed before each key."""
     if isinstance(cause := error.__cause__, errors.ConfigAttributeError | errors.ConfigKeyError):
         known = dotted_keys(OmegaConf.to_container(compose("config")), prefix)
-        return unknown("key", f"{prefix}{cause.full_key}", known)
+        typed = (key for key in map(key_of, overrides) if key.startswith(f"{cause.full_key}."))
+        return unknown("key", f"{prefix}{next(typed, cause.full_key)}", known)
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         return unknown(group or "file", name, error.options)

@@ -49,8 +49,7 @@ class Activity:
     """The progress of a long job. `update` is cheap enough to call at every step."""
 
     def __init__(self, title: str, total: float | None, live: bool) -> None:
-        self.total = total
-        self._title = title
+        self._title, self.total = title, total
         self._bar = _bars.add_task(title, total=total, note="") if live else None
         self._interval = LIVE_INTERVAL if live else PLAIN_INTERVAL
         self._due = time.monotonic() + min(self._interval, 2.0)
