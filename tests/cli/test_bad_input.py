@@ -15,6 +15,8 @@ PATH_TAKERS = [
     "dawnbench run digits-mlp output={}",
     "dawnbench run -m digits-mlp --plan checkpoint={}",
     "dawnbench run digits-mlp runtime.python={}",
+    "dawnbench run {}",
+    "dawnbench study {}",
     "dawnbench verify {}",
     "dawnbench compare . {}",
     "dawnbench leaderboard . {}",
@@ -55,6 +57,20 @@ def test_a_tilde_before_no_users_name_is_refused(shell, line):
 def test_a_link_to_itself_is_refused(shell, tmp_path, line):
     (tmp_path / "loop").symlink_to("loop")
     assert "loop is a link that leads back to itself" in refusal(shell(line.format("loop")))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "new '~nouser/mine'",
+        "loaders --plan 'loader=~nouser/mine.yaml'",
+        "loaders loader=default runtime=local 'data=~nouser/photos'",
+        "study mine.yaml --plan",
+    ],
+)
+def test_a_path_under_no_users_home_is_refused(shell, tmp_path, line):
+    (tmp_path / "mine.yaml").write_text("entry: ~nouser/mine\n")
+    assert "there is no user 'nouser'" in refusal(shell(f"dawnbench {line}"))
 
 
 def test_a_link_to_itself_part_way_along_a_path_is_refused(shell, tmp_path):
@@ -113,6 +129,19 @@ def test_a_run_that_nobody_reads_still_writes_its_result(shell, tmp_path, redire
     assert shell(f"{CLOSED_PIPE} dawnbench {SMOKE} --json {redirection}").returncode == 0
     (path,) = tmp_path.glob("results/*/*/result.json")
     assert json.loads(path.read_text())["error"] is None
+
+
+@pytest.mark.parametrize(
+    ("overrides", "fix"), [("", "DAWNBENCH_HOME"), ("smoke_first=false audit=false", "output=")]
+)
+def test_a_full_disk_names_the_setting_that_moves_it(shell, empty_home, overrides, fix):
+    """The smoke pass keeps its checkpoints in the cache, and the real training under output=."""
+    script = (
+        "from dawnbench.referee import checkpoints; checkpoints.SPARE_DISK_BYTES = 2**70; "
+        "from dawnbench.cli.app import main; main()"
+    )
+    command = shlex.join([sys.executable, "-c", script, "run", "digits-mlp", "runtime=local"])
+    assert f"Free some, or set {fix}." in refusal(shell(f"{command} {overrides}"))
 
 
 def test_output_that_a_full_disk_loses_is_an_error(shell):

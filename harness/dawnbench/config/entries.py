@@ -121,7 +121,7 @@ def names() -> list[str]:
 def locate(name_or_folder: str) -> Path:
     if name_or_folder in names():
         return paths.ENTRIES / name_or_folder
-    if (folder := Path(name_or_folder).expanduser()).is_dir():
+    if (folder := paths.from_user(name_or_folder)).is_dir():
         return folder.resolve()
     if os.sep in name_or_folder:
         raise UserError(f"There is no folder {name_or_folder}.")

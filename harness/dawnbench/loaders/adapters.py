@@ -90,7 +90,7 @@ def find(name_or_file: str) -> Loader:
     """One of the project's, or a user's NAME.yaml with NAME.py and perhaps NAME.txt beside it."""
     if not name_or_file.endswith(".yaml"):
         return own(name_or_file)
-    path = Path(name_or_file).expanduser()
+    path = paths.from_user(name_or_file)
     if missing := [file for file in (path, path.with_suffix(".py")) if not file.is_file()]:
         raise UserError(f"There is no file {missing[0]}.")
     description = described(read_yaml(path), path)

@@ -73,7 +73,7 @@ def find(name: str, samples: int | None, smoke: bool) -> Split:
         count = samples or SMALL_IMAGES
         inputs = [dataset.fingerprint, str(count)]
         return _cached(name, inputs, lambda out: _cut(Split(name, dataset.train), count, out))
-    if not (folder := Path(name).expanduser()).is_dir():
+    if not (folder := paths.from_user(name)).is_dir():
         if os.sep in name:
             raise UserError(f"There is no folder {name}.")
         raise unknown("data set", name, ["generated", *tasks.names()])

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dawnbench.runtimes.watchdog import SPARE_DISK_BYTES
-from dawnbench.system import interrupts
+from dawnbench.system import interrupts, paths
 from dawnbench.system.errors import EntryError, UserError
 from dawnbench.tasks.base import CheckpointCaps
 
@@ -99,9 +99,8 @@ class Copier:
         if self._total_bytes + self._bytes > self.caps.total_gib * 2**30:
             raise EntryError(f"saved over the task's {self.caps.total_gib:g} GiB of checkpoints")
         if shutil.disk_usage(folder).free < self._held_bytes + size + SPARE_DISK_BYTES:
-            raise UserError(
-                "The disk has no room for another checkpoint. Free some, or set output=."
-            )
+            fix = "DAWNBENCH_HOME" if folder.is_relative_to(paths.scratch()) else "output="
+            raise UserError(f"The disk has no room for a checkpoint. Free some, or set {fix}.")
 
 
 @contextmanager

@@ -117,7 +117,7 @@ def _split(words: list[str], entry: str, common: list[str], path: Path) -> tuple
 def _locate(name_or_file: str) -> Path:
     if name_or_file in groups.names("study"):
         return paths.CONF / "study" / f"{name_or_file}.yaml"
-    if (path := Path(name_or_file).expanduser()).is_file():
+    if (path := paths.from_user(name_or_file)).is_file():
         return path
     if path.suffix or path.name != name_or_file:
         raise UserError(f"There is no file {name_or_file}.")

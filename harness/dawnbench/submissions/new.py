@@ -22,7 +22,8 @@ def new(name: str, task_name: str, framework: str) -> Path:
     if (framework := framework.lower()) not in BASES:
         raise unknown("framework", framework, BASES)
     task = tasks.find(task_name)
-    folder = paths.ENTRIES / name if "/" not in name and paths.IN_CHECKOUT else Path(name)
+    is_bare = "/" not in name and paths.IN_CHECKOUT
+    folder = paths.ENTRIES / name if is_bare else paths.from_user(name)
     if not re.fullmatch(entries.NAME, folder.name):
         raise UserError(f"'{folder.name}' is no name for an entry. {entries.NAME_RULE}")
     if folder.exists():
@@ -39,7 +40,7 @@ def new(name: str, task_name: str, framework: str) -> Path:
         raise UserError(f"There is no template for {task.name}. Copy an entry, and set its `task`.")
     values = {"name": folder.name, "task": task.name, "framework": framework}
     values |= {"base": BASES[framework], "features": str(features), "classes": str(classes)}
-    with new_folder(folder.expanduser()) as draft:
+    with new_folder(folder) as draft:
         for part in ("every", items, framework):
             for template in (paths.TEMPLATES / part).glob("*[!_]"):
                 text = Template(template.read_text(encoding="utf-8")).safe_substitute(values)
