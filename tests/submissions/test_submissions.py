@@ -8,10 +8,12 @@ import sys
 import pytest
 
 from dawnbench.config import entries
-from dawnbench.submissions import compare, pinning, verify
+from dawnbench.runtimes import local
+from dawnbench.submissions import compare, pinning, stored, verify
 from dawnbench.system import paths
 
 PRICED = ("runtime=local", "instance=m8a.large")
+PYTHON = f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'.encode()
 CONFIG = "task: digits\nwidth: 1\n"
 
 
@@ -166,13 +168,21 @@ def test_an_untouched_result_verifies_however_it_was_saved(copied, cli):
         ("system.instance", "p5.48xlarge", "8 x H100"),
         ("system.price.usd_per_hour", 0.01, None),
         ("entry.overrides", ["entry.++hydra.job.env_copy=[X]"], "Hydra itself"),
-        ("unranked_because", ["x"], "task.target"),
+        ("task.own_target", False, "task.target is 0.95"),
+        ("task.target", 0.97, "task.own_target is True"),
         ("schema", 2, "schema 2"),
     ],
 )
 def test_an_edited_figure_fails_and_is_named(copied, key, value, named):
     edit(copied / "result.json", key, value)
     assert (named or key) in problems(copied)
+
+
+def test_an_older_result_that_hides_its_own_target_fails(copied):
+    result = json.loads((copied / "result.json").read_text()) | {"unranked_because": ["x"]}
+    del result["task"]["own_target"]
+    (copied / "result.json").write_text(json.dumps(result))
+    assert "task.target is 0.95" in problems(copied)
 
 
 @pytest.mark.parametrize(
@@ -211,10 +221,9 @@ def test_a_submitted_set_verifies_and_an_edited_one_does_not(cli, run_entry, tmp
     assert sorted(path.name for path in (submitted / member.name).iterdir()) == [
         "audit.json.gz",
         "inference.json.gz",
-        "pins",
         "predictions.json.gz",
         "result.json",
-        "source",
+        "snapshot.zip",
     ]
     assert cli("check", "./scripted", "runtime=local").status == 0
     edit(submitted / member.name / "result.json", "inference.items", 1)
@@ -236,6 +245,30 @@ def test_check_refuses_what_submit_would_have(cli, make_entry, honest_run, tmp_p
         "it is a run of 'digits-mlp', not of 'other'",
         "it is not for publishing",
     ]
+
+
+def test_a_run_with_a_loader_is_submitted_and_checked_as_unchanged(cli, run_entry):
+    here = ("runtime=local", f"runtime.python={sys.executable}")
+    config = "defaults: [{loader: default}]\ntask: digits\n"
+    run = run_entry("import _loaders.job", *here, "loader=pytorch", config=config)
+    assert [path.name for path in run.folder.glob("source/loader/*")] == ["pytorch.yaml"]
+    done = cli("submit", run.folder, "--entry", "./scripted", "--json")
+    assert "has changed" not in done.err
+    report = cli("check", "./scripted", *here, "--json").json
+    assert (report["problems"], report["diffs"]) == ([], {})
+    assert cli("reproduce", done.json[0], *here, "--json").json["differences"] == {}
+
+
+def test_a_failed_audit_asks_for_a_new_set_and_not_for_a_new_copy(cli, make_entry):
+    folder = make_entry(name="digits-mlp")
+    audited = paths.ENTRIES / "digits-mlp" / "results" / "20270102-115517-bd2e2a-1"
+    run = shutil.copytree(audited, folder / "results" / audited.name)
+    edit(run / "result.json", "audit.control.quality", 0.99)
+    found = cli("check", folder, "runtime=local", "--json").json["problems"]
+    kinds = {
+        (p["problem"].startswith("it fails the audit"), "new set" in p["remedy"]) for p in found
+    }
+    assert kinds == {(True, True), (False, False)}
 
 
 def test_the_submitted_results_still_verify():
@@ -290,6 +323,19 @@ def test_a_result_reproduces_after_its_entry_and_common_code_have_gone(
     assert done.json["b"]["seed"] == first.json["entry"]["seed"]
     assert done.json["figures"][0]["verdict"] == "inconclusive"
     assert cli("verify", done.json["path"]).status == 0
+
+
+def test_an_entry_with_its_own_base_image_reproduces_locally(cli, make_entry, empty_home):
+    ((folder := make_entry()) / "Dockerfile").write_text("FROM python:3.11-slim\n")
+    first = cli("run", folder, "runtime=local", f"runtime.python={sys.executable}", "--json")
+    snapshot = stored.read(first.folder).runs[0].entry()
+    assert snapshot.pins == {}
+    assert snapshot.base_pins("plain") == (paths.DOCKER / "pins" / "plain.txt").read_text()
+    # A ready environment under the live entry's name keeps pip out of this test.
+    venv = local._venv(entries.find(str(folder)), None)
+    entries.write_tree({"ready": b"", "bin/python": PYTHON}, venv)
+    done = cli("reproduce", first.folder, "runtime=local", "--json")
+    assert (done.status, done.json["b"]["reached"]) == (0, 1)
 
 
 def test_an_edited_snapshot_is_not_reproduced(copied, cli):

@@ -1,13 +1,15 @@
-"""An entry as the host sees it: files to hash and copy, never to import."""
+"""Finding and reading an entry. The host hashes and copies its files, and never imports them."""
 
 import os
 import re
 import subprocess
 import symtable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from dawnbench.config import shared_code
 from dawnbench.system import paths
 from dawnbench.system.errors import UserError, unknown
 from dawnbench.system.files import digest
@@ -17,6 +19,7 @@ NAME = r"[a-z0-9]+([._-][a-z0-9]+)*"
 NAME_RULE = "Use lower-case letters, digits and hyphens."
 MAX_SOURCE_BYTES = 32 * 2**20
 FRAMEWORKS = ("plain", "pytorch", "tensorflow")
+_PINS = paths.DOCKER / "pins"
 _BASE = re.compile(r"^\s*ARG\s+BASE=[\"']?dawnbench-([\w-]+)", re.MULTILINE | re.IGNORECASE)
 
 Files = dict[str, bytes]
@@ -29,7 +32,7 @@ class Layer:
     title: str
     debian: tuple[str, ...]
     pins: str
-    """Complete: pip is not to add what they depend on."""
+    """A complete list of requirements. pip installs it with --no-deps."""
 
 
 @dataclass(frozen=True)
@@ -37,22 +40,33 @@ class Entry:
     name: str
     folder: Path
     files: Files
-    """The source by relative path, read once so that what is hashed is what runs."""
+    """The source by relative path. It is read once, so the hashed bytes are the ones that run."""
     git_commit: str | None
-    pins_folder: Path = paths.DOCKER / "pins"
     layer: Layer | None = None
+    shared: frozenset[str] = frozenset()
+    """The names in `files` that come from outside the entry. `for_run` drops the unneeded ones."""
+    stored_pins: Files | None = None
+    """The pins of a result's snapshot, which take the place of docker/pins."""
     is_snapshot: bool = False
 
     def text(self, name: str) -> str:
         return self.files.get(name, b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
+    def for_run(self, overrides: Sequence[str] = ()) -> "Entry":
+        """The entry with only the shared files that a run with these overrides needs."""
+        if not self.shared:
+            return self
+        needed = shared_code.needed(self.files, self.shared, overrides)
+        return replace(self, files={n: self.files[n] for n in sorted(needed)}, shared=frozenset())
+
     @cached_property
     def source_hash(self) -> str:
-        return hash_files(self.files)
+        """The hash that a run records. Call `for_run` first if the run overrides the loader."""
+        return hash_files(self.for_run().files)
 
     @cached_property
     def framework(self) -> str | None:
-        """The base that the Dockerfile names; None if it brings its own."""
+        """Which of our base images the Dockerfile names, or None if it has its own."""
         if "Dockerfile" not in self.files:
             return "plain"
         if not (named := _BASE.search(self.text("Dockerfile"))):
@@ -64,16 +78,23 @@ class Entry:
 
     @cached_property
     def pins(self) -> Files:
-        """The base image's requirements, in every flavour."""
-        pins = read_tree(self.pins_folder) if self.framework else {}
-        return {name: text for name, text in pins.items() if name.startswith(f"{self.framework}")}
+        """The base image's requirements, with one file for each flavour, such as pytorch-cpu."""
+        if self.stored_pins is not None:
+            return self.stored_pins
+        files = _PINS.glob(f"{self.framework}*.txt") if self.framework else ()
+        return {file.name: file.read_bytes() for file in files}
 
     def base_pins(self, flavour: str) -> str:
-        return (self.pins_folder / f"{flavour}.txt").read_text(encoding="utf-8")
+        """An entry with its own base image has no pins, so a local run of it gets docker/pins."""
+        if not self.framework:
+            return (_PINS / f"{flavour}.txt").read_text(encoding="utf-8")
+        if f"{flavour}.txt" not in self.pins:
+            raise unknown("pinned flavour", flavour, (Path(name).stem for name in self.pins))
+        return self.pins[f"{flavour}.txt"].decode(errors="replace").replace("\r\n", "\n")
 
     @cached_property
     def _names(self) -> set[str]:
-        """What entry.py defines. When in doubt it trains, and running it will tell."""
+        """The names that entry.py defines. If they are unknown, the entry is assumed to train."""
         source = self.text("entry.py")
         try:
             names = set(symtable.symtable(source, "entry.py", "exec").get_identifiers())
@@ -92,15 +113,18 @@ class Entry:
 
     @property
     def functions(self) -> list[str]:
-        """Those of entry.py that the referee will call."""
+        """The functions of entry.py that the referee will call."""
         return ["train"] * self.trains + ["prepare"] * self.prepares + ["load"]
 
     @property
     def resumes(self) -> bool:
-        """Whether its own code, or a module of _common that this names, reads the checkpoint."""
-        own = b" ".join(text for name, text in self.files.items() if not name.startswith(COMMON))
-        readers = (name for name, text in self.files.items() if b"resume_from" in text)
-        return any(not n.startswith(COMMON) or Path(n).stem.encode() in own for n in readers)
+        """Whether the entry's code, or a module that it imports, reads `run.resume_from`."""
+        own = {name for name in self.files if not name.startswith(COMMON)}
+        return any(b"resume_from" in self.files[n] for n in shared_code.reached(self.files, own))
+
+    @property
+    def takes_loader(self) -> bool:
+        return f"{LOADERS}/job.py" in self.files
 
     @property
     def is_reference(self) -> bool:
@@ -136,20 +160,22 @@ def find(name_or_folder: str) -> Entry:
 
 
 def read(folder: Path) -> Entry:
-    files = read_tree(folder)
-    code = b"\n".join(content for name, content in files.items() if name.endswith(".py"))
-    for package in (COMMON, LOADERS):
-        imported = re.search(rf"^\s*(from|import)\s+{package}\b".encode(), code, re.MULTILINE)
-        if imported and not (folder / package).is_dir():
-            beside = folder.parent / package
-            files |= _under(package, beside if beside.is_dir() else paths.ENTRIES / package)
-            if package == LOADERS:  # their descriptions become the entry's group `loader`
-                files = _under("loader", paths.CONF / "loader") | files
-    return Entry(folder.name, folder, files, _git_commit(folder))
+    """The folder's files, with all of each shared package that they import."""
+    own, shared = read_tree(folder), Files()
+    for package in (LOADERS, COMMON):
+        code = b"\n".join(text for name, text in (own | shared).items() if name.endswith(".py"))
+        imported = rf"""(?m)^\s*(from|import)\s+{package}\b|["']{package}\."""
+        if re.search(imported.encode(), code) and not (folder / package).is_dir():
+            parent = folder.parent if (folder.parent / package).is_dir() else paths.ENTRIES
+            shared |= under(package, read_tree(parent / package))
+            if package == LOADERS:  # conf/loader becomes the entry's config group `loader`
+                shared |= under("loader", read_tree(paths.CONF / "loader"))
+    added = frozenset(shared.keys() - own)
+    return Entry(folder.name, folder, shared | own, _git_commit(folder), shared=added)
 
 
-def _under(prefix: str, root: Path) -> Files:
-    return {f"{prefix}/{name}": content for name, content in read_tree(root).items()}
+def under(folder: str, files: Files) -> Files:
+    return {f"{folder}/{name}": content for name, content in files.items()}
 
 
 def _git_commit(folder: Path) -> str | None:
@@ -194,7 +220,7 @@ def write_tree(files: Files, root: Path) -> None:
 
 
 def hash_files(files: Files) -> str:
-    """Line ends in text do not count, so that a checkout on Windows hashes the same."""
+    """CRLF counts as LF in text files, so that a checkout on Windows has the same hash."""
     parts: list[bytes] = []
     for name, content in sorted(files.items()):
         text = b"\0" not in content

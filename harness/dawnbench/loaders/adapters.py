@@ -1,4 +1,4 @@
-"""A loader as the host sees it: a file of conf/loader, and an adapter and pins to copy."""
+"""Finding a loader's three files: its YAML description, its adapter and its pins."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +10,10 @@ from dawnbench.config import entries, groups
 from dawnbench.config.entries import LOADERS, Entry, Files, Layer
 from dawnbench.config.yaml_files import read_yaml
 from dawnbench.system import paths
-from dawnbench.system.errors import UserError, explain, unknown
+from dawnbench.system.errors import UserError, explain
 
 Mode = Literal["alone", "model", "ranks", "filter", "remote"]
-ON_PYTORCH = b"ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n"
+ON_PYTORCH = {"Dockerfile": b"ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n"}
 
 
 class Description(BaseModel, extra="forbid", frozen=True):
@@ -39,7 +39,7 @@ class Description(BaseModel, extra="forbid", frozen=True):
 class Loader:
     description: Description
     entry: Entry
-    """Its files in the form that the runtimes build."""
+    """The loader's files as an entry, so that a runtime can build an environment for them."""
 
     @property
     def name(self) -> str:
@@ -47,10 +47,8 @@ class Loader:
 
     @property
     def converter_hash(self) -> str:
-        """Of all that its format may depend on, which leaves out the other loaders."""
-        others = set(names()) - {self.name}
-        files = self.entry.files
-        return entries.hash_files({n: files[n] for n in files if Path(n).stem not in others})
+        """The hash of the adapter, its imports and its pins. Other loaders do not count."""
+        return self.entry.for_run([self.name]).source_hash
 
 
 def names() -> list[str]:
@@ -67,27 +65,25 @@ def described(values: Any, where: Path | str) -> Description:
 
 def chosen(entry: Entry, values: dict[str, Any]) -> Description | None:
     """The loader in an entry's config, if the entry takes one."""
-    if not (f"{LOADERS}/job.py" in entry.files and "loader" in values):
+    if not (entry.takes_loader and "loader" in values):
         return None
     description = described(values["loader"], f"`loader` in the config of {entry.name}")
     if description.unavailable:
         raise UserError(f"The loader {description.name} is unavailable: {description.unavailable}")
-    # Only the project's converters work off the clock, whatever the entry's files say.
+    # Conversion is off the clock, so only the project's own converters may do it.
     if description.format and not own(description.name).description.format:
         raise UserError(f"The harness has no converter for the loader {description.name}.")
     return description
 
 
 def own(name: str) -> Loader:
-    """One of the project's."""
-    if name not in names():
-        raise unknown("loader", name, names())
+    """One of the project's loaders, from conf/loader."""
     description = described(groups.read("loader", name), f"conf/loader/{name}.yaml")
     return _with_files(description, paths.ENTRIES / LOADERS, {})
 
 
 def find(name_or_file: str) -> Loader:
-    """One of the project's, or a user's NAME.yaml with NAME.py and perhaps NAME.txt beside it."""
+    """A project's loader by name, or a user's NAME.yaml, with NAME.py and any NAME.txt beside."""
     if not name_or_file.endswith(".yaml"):
         return own(name_or_file)
     path = Path(name_or_file).expanduser()
@@ -98,14 +94,13 @@ def find(name_or_file: str) -> Loader:
     if f"{name}.py" in entries.read_tree(paths.ENTRIES / LOADERS):
         raise UserError(f"{path}: the name '{name}' is taken. Choose another.")
     files = {f"{name}.py": path.with_suffix(".py").read_bytes()}
-    # Without pins of its own it gets Pillow, which augment.py needs.
+    # A loader without pins gets Pillow, which augment.py needs.
     pins = pins if pins.exists() else paths.ENTRIES / LOADERS / "pins" / "pytorch.txt"
     return _with_files(description, path.parent, files | {f"pins/{name}.txt": pins.read_bytes()})
 
 
 def _with_files(description: Description, folder: Path, added: Files) -> Loader:
-    package = entries.read_tree(paths.ENTRIES / LOADERS) | added
-    files = {f"{LOADERS}/{name}": content for name, content in package.items()}
-    files["Dockerfile"] = ON_PYTORCH
-    layer = description.layer(files)
-    return Loader(description, Entry(description.title, folder, files, None, layer=layer))
+    files = entries.under(LOADERS, entries.read_tree(paths.ENTRIES / LOADERS) | added)
+    layer, shared = description.layer(files), frozenset(files)
+    entry = Entry(description.title, folder, files | ON_PYTORCH, None, layer, shared)
+    return Loader(description, entry)

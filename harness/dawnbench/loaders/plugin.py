@@ -16,9 +16,11 @@ from dawnbench.runtimes import Environment
 
 class Loading(Plugin):
     def compose(self, config: RunConfig) -> RunConfig:
-        if not (chosen := adapters.chosen(entry := config.entry, config.config)):
-            return config
-        return replace(config, entry=replace(entry, layer=chosen.layer(entry.files)))
+        """Now that the loader is known, drop the shared files that this run does not need."""
+        entry = config.entry.for_run(config.overrides.entry)
+        if chosen := adapters.chosen(entry, config.config):
+            entry = replace(entry, layer=chosen.layer(entry.files))
+        return replace(config, entry=entry)
 
     def announce(self, plan: Plan) -> dict[str, str]:
         if not (loader := _converter(plan)):
@@ -43,10 +45,10 @@ def _repackaged(
 ) -> Iterator[None]:
     installed = Installed(loader, environment, run.plan.settings, run.log_path("repackaging.log"))
     dataset = run.inputs.dataset
-    if run.other_split:  # it is used once, so it is not cached
+    if run.other_split:  # this split is used only once, so its copy is not cached
         installed.convert(run.other_split, folder := run.folder / "repackaged")
     else:
-        # Copies with one fingerprint may order their files differently, and ids follow that order.
+        # Ids follow the order of the files, which can differ between folders with one fingerprint.
         identity = f"{run.plan.task.name} {dataset.folder.name} {dataset.fingerprint}"
         folder, run.result.repackaging = installed.repackaged(dataset.train, identity)
     options.data["repackaged"] = folder

@@ -1,1 +1,1 @@
-"""An entry on its way to the leaderboard: new, check, submit, verify, reproduce, compare."""
+"""The commands that take an entry to the leaderboard, from `new` to `submit` and `reproduce`."""

@@ -1,4 +1,4 @@
-"""`dawnbench check`: all that a pull request must pass, with every problem listed at once."""
+"""`dawnbench check`: run every check that a pull request must pass, and list all the problems."""
 
 import ast
 import re
@@ -14,7 +14,7 @@ from dawnbench.config.overrides import by_device, route
 from dawnbench.results.schema import ANSWERS
 from dawnbench.run import execution, planning
 from dawnbench.runtimes.base import RequirementsError
-from dawnbench.submissions import pinning, stored, submit, verify
+from dawnbench.submissions import claims, pinning, snapshots, stored, submit, verify
 from dawnbench.system.errors import EntryError, UserError
 from dawnbench.tasks import trained
 
@@ -25,7 +25,7 @@ REQUIRED = {
     "requirements.txt": "Add it, empty if the base image has all that the entry needs.",
     "README.md": "Add it, with the entry's command, recipe and sources.",
 }
-PUBLISHED = {"result.json", "set.json", "source", "pins", *(f"{name}.gz" for name in ANSWERS)}
+PUBLISHED = {*stored.RECORDS, snapshots.ARCHIVE, *(f"{name}.gz" for name in ANSWERS)}
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,16 @@ class Report:
     unchecked: list[str] = field(default_factory=list)
     machine_error: str | None = None
     """Why this machine could not make the smoke run."""
+    diffs: dict[str, str] = field(default_factory=dict)
+    """By run id, how its snapshot differs from the live entry. A set's first run stands for it."""
 
     @property
     def exit_status(self) -> int:
         return 1 if self.problems else 2 if self.machine_error else 0
 
     def __str__(self) -> str:
-        lines = [f"{p.file}: {p.problem}\n    {p.remedy}" for p in self.problems]
+        lines = [f"Changes since results/{run}:\n{diff}\n" for run, diff in self.diffs.items()]
+        lines += (f"{p.file}: {p.problem}\n    {p.remedy}" for p in self.problems)
         lines += (f"not checked: {what}" for what in self.unchecked)
         if self.machine_error:
             lines.append(f"The build and the smoke run were not made. {self.machine_error}")
@@ -65,7 +68,7 @@ def check(name: str, overrides: Sequence[str]) -> Report:
     except UserError as error:
         report.problems.append(Problem(".", str(error), "The config and smoke run wait for this."))
     else:
-        in_the_way = [*_dockerfile(entry), *_config(entry)]
+        in_the_way = list(_config(entry))
         report.problems += in_the_way
         if in_the_way or not entry.files.keys() >= {"entry.py", "config.yaml"}:
             report.problems += _syntax(entry)
@@ -98,14 +101,11 @@ def _pins(folder: Path) -> Iterator[Problem]:
         yield Problem(f"Dockerfile:{number}", f"the image '{image}' is not pinned", remedy)
 
 
-def _dockerfile(entry: Entry) -> Iterator[Problem]:
+def _config(entry: Entry) -> Iterator[Problem]:
     try:
         _ = entry.framework
     except UserError as error:
         yield Problem("Dockerfile", str(error), "Mend the line `ARG BASE=`.")
-
-
-def _config(entry: Entry) -> Iterator[Problem]:
     try:
         for usual in dict.fromkeys(map(tuple, by_device(entry).values())):
             for smoke in (False, True) if "config.yaml" in entry.files else ():
@@ -118,7 +118,7 @@ def _config(entry: Entry) -> Iterator[Problem]:
 
 
 def _syntax(entry: Entry) -> Iterator[Problem]:
-    """What the smoke run would have found first."""
+    """Syntax errors. A smoke run reports them, so this is for when there can be none."""
     for name in (name for name in entry.files if name.endswith(".py")):
         try:
             ast.parse(entry.text(name))
@@ -159,11 +159,11 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
 def _submitted(folder: Path, entry: Entry | None, report: Report) -> None:
     def add(path: Path, problem: str) -> None:
         remedy = "Remove the run's folder, and copy it in again with `make submit RESULT=...`."
-        if problem.startswith(verify.FAILS_THE_AUDIT):
+        if isinstance(problem, claims.AuditFailure):
             remedy = "Remove the run's folder, mend the entry, and make a new set."
         report.problems.append(Problem(str(path.relative_to(folder)), problem, remedy))
 
-    for verdict in verify.verify(folder / "results"):
+    for verdict in verify.verify(results := folder / "results"):
         path = Path(verdict.file)
         for problem in verdict.problems:
             add(path, problem)
@@ -174,11 +174,18 @@ def _submitted(folder: Path, entry: Entry | None, report: Report) -> None:
             found = stored.read(path).with_its_set()
             if reason := submit.refusal(found, folder.name):
                 add(path, reason)
-            elif entry and found.runs[0].result.entry.source_hash != entry.source_hash:
-                ran = found.runs[0].folder.name
-                note = f"the entry has changed since results/{ran}: review its source/"
-                report.unchecked += [] if note in report.unchecked else [note]
+            elif entry and (run := found.runs[0]).folder.name not in report.diffs:
+                _compare_with_live(run, entry, report)
     for path in sorted([*folder.glob("results/*"), *folder.glob("results/*/*")]):
-        in_place = path.is_dir() if path.parent.name == "results" else path.name in PUBLISHED
+        # Older releases stored source/ and pins/ in place of the archive.
+        is_old = path.name in ("source", "pins") and not path.with_name(snapshots.ARCHIVE).exists()
+        in_place = path.is_dir() if path.parent == results else is_old or path.name in PUBLISHED
         if path.is_symlink() or not (in_place or path.name.startswith(".")):
             add(path, "it is not for publishing")
+
+
+def _compare_with_live(run: stored.StoredRun, entry: Entry, report: Report) -> None:
+    ran, live = run.result.entry, entry.for_run(run.result.entry.overrides)
+    if (ran.source_hash, ran.pins_hash) != (live.source_hash, entries.hash_files(live.pins)):
+        report.diffs[name := run.folder.name] = snapshots.diff(run.entry(), live)
+        report.unchecked.append(f"the entry has changed since results/{name}: review the diff")

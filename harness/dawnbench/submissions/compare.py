@@ -7,21 +7,17 @@ from dataclasses import dataclass
 from statistics import geometric_mean, variance
 from typing import Any, Literal
 
+from dawnbench.render.tables import text_table
 from dawnbench.results import figures, notes, ranking
+from dawnbench.results.labels import LABELS
 from dawnbench.results.schema import Figures, Result
 from dawnbench.submissions.stored import Stored
 from dawnbench.system.errors import UserError
 
-# Student's t for a two-sided 95% interval, by degrees of freedom; between rows, the wider holds.
+# Student's t for a two-sided 95% interval, by degrees of freedom. A missing row rounds down.
 T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 8: 2.306, 12: 2.179, 30: 2.042}
-MARGIN = 0.1  # two figures are the same if neither is more than this above the other
+MARGIN = 0.1  # two figures count as the same if they are within 10% of each other
 Verdict = Literal["better", "worse", "same", "inconclusive", "not comparable", "not in both"]
-TITLES = {
-    "train_seconds": "time to target (s)",
-    "train_cost_usd": "cost to target ($)",
-    "latency_ms": "latency (ms)",
-    "cost_usd_per_10k": "cost of 10,000 ($)",
-}
 
 
 @dataclass(frozen=True)
@@ -30,12 +26,12 @@ class Row:
     a: float | None
     b: float | None
     ratio: float | None = None
-    """b over a."""
+    """b / a."""
     interval: tuple[float, float] | None = None
     verdict: Verdict = "not in both"
-    """Of b. For every figure, less is better."""
+    """How b compares with a. For every figure, less is better."""
     because: str | None = None
-    """What the interval does not say, such as why there is none."""
+    """Why the row has no ratio or no interval."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +40,22 @@ class Comparison:
     b: dict[str, Any]
     figures: list[Row]
     differences: dict[str, tuple[Any, Any]]
-    """What is not the same in hardware, software and rules."""
+    """A's and B's value for each fact of hardware, software or rules in which they differ."""
     margin: float = MARGIN
 
 
 def compare(a: Stored, b: Stored) -> Comparison:
-    tasks = [side.runs[0].result.task.name for side in (a, b)]
-    if tasks[0] != tasks[1]:
-        raise UserError(
-            f"One is a result on {tasks[0]} and one on {tasks[1]}: they do not compare."
-        )
-    left, right = _facts(a.runs[0].result), _facts(b.runs[0].result)
+    first, second = a.results[0], b.results[0]
+    if (one := first.task.name) != (other := second.task.name):
+        raise UserError(f"One is a result on {one} and one on {other}: they do not compare.")
+    left, right = _facts(first), _facts(second)
     pairs = {key: (left.get(key), right.get(key)) for key in left | right}
     rows = [_row(metric, a, b) for metric in Figures.model_fields]
     return Comparison(_about(a), _about(b), rows, {k: v for k, v in pairs.items() if v[0] != v[1]})
 
 
 def without_figures(side: Stored) -> str | None:
-    runs = [run.result for run in side.runs]
-    return ranking.no_figures_because(side.run_set, runs) if side.run_set else None
+    return ranking.no_figures_because(side.run_set, side.results) if side.run_set else None
 
 
 def interval(ratio: float, a: Sequence[float], b: Sequence[float]) -> tuple[float, float] | None:
@@ -78,7 +71,7 @@ def interval(ratio: float, a: Sequence[float], b: Sequence[float]) -> tuple[floa
 def _values(side: Stored, metric: str) -> list[float | None]:
     if without_figures(side):
         return [None]
-    return [getattr(figures.of_run(run.result), metric) for run in side.runs]
+    return [getattr(figures.of_run(result), metric) for result in side.results]
 
 
 def _figure(values: list[float | None]) -> float | None:
@@ -95,10 +88,10 @@ def _row(metric: str, side_a: Stored, side_b: Stored) -> Row:
         sides = {"A": without_figures(side_a), "B": without_figures(side_b)}
         reasons = (f"{name} has no figures: {why}" for name, why in sides.items() if why)
         return Row(metric, a, b, because="; ".join(reasons) or None)
-    if other_work := _other_work([run.result for run in (*side_a.runs, *side_b.runs)]):
-        return Row(metric, a, b, verdict="not comparable", because=other_work)
+    if reason := _not_comparable_because(side_a.results + side_b.results):
+        return Row(metric, a, b, verdict="not comparable", because=reason)
     ratio, met_a, met_b = b / a, [v for v in of_a if v], [v for v in of_b if v]
-    # Student's interval is about the means of the logarithms, and a set's figure is a trimmed mean.
+    # The interval is around the ratio of geometric means, so it is widened to include `ratio`.
     if not (bounds := interval(geometric_mean(met_b) / geometric_mean(met_a), met_a, met_b)):
         because = "one run on each side shows no spread; use runs=3 or more"
         return Row(metric, a, b, ratio, None, "inconclusive", because)
@@ -119,8 +112,8 @@ def _verdict(low: float, high: float) -> Verdict:
     return "better" if high < 1 else "worse" if low > 1 else "inconclusive"
 
 
-def _other_work(runs: Sequence[Result]) -> str | None:
-    """Why these runs did not all have the same work to do. Imported ones name no data."""
+def _not_comparable_because(runs: Sequence[Result]) -> str | None:
+    """Imported results have no data fingerprint, which does not count as other data."""
     kinds: dict[str, set[Any]] = {
         "only one is a smoke run": {run.conditions.smoke for run in runs},
         "the targets differ": {(run.task.metric, run.task.target) for run in runs},
@@ -130,7 +123,7 @@ def _other_work(runs: Sequence[Result]) -> str | None:
 
 
 def _about(side: Stored) -> dict[str, Any]:
-    runs = [run.result for run in side.runs]
+    runs = side.results
     training, inference = runs[0].training, runs[0].inference
     curve = training.curve if training else []
     counting = figures.counting(runs[0])
@@ -182,9 +175,6 @@ def as_text(comparison: Comparison) -> str:
         text = "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
         return " ".join(re.sub(r"\b([0-9a-f]{12})[0-9a-f]{52}\b", r"\1", text).split())
 
-    def line(title: str, a: Any, b: Any, note: str = "") -> str:
-        return f"{cell(title):<22} {cell(a):<28} {cell(b):<28} {note}".rstrip()
-
     def note(row: Row) -> str:
         bounds = " (95%: {:.2f} to {:.2f})".format(*row.interval) if row.interval else ""
         if not row.ratio:
@@ -194,14 +184,15 @@ def as_text(comparison: Comparison) -> str:
 
     a, b = comparison.a, comparison.b
     shown = [key for key in a if key != "notes" and (a[key], b[key]) != (None, None)]
-    lines = [line("", "A", "B")]
-    lines += (line(key, a[key], b[key]) for key in shown)
-    lines += (line(TITLES[row.metric], row.a, row.b, note(row)) for row in comparison.figures)
+    rows = [("", "A", "B", ""), *((key, cell(a[key]), cell(b[key]), "") for key in shown)]
+    for row in comparison.figures:
+        rows.append(("{} ({})".format(*LABELS[row.metric]), cell(row.a), cell(row.b), note(row)))
+    lines = [text_table(rows)]
     if reasons := dict.fromkeys(row.because for row in comparison.figures if row.because):
         lines += ["", *(f"{cell(reason[0].upper() + reason[1:])}." for reason in reasons)]
     for name, side in (("A", a), ("B", b)):
         if side["notes"]:
             lines += ["", f"Of {name}: {cell('; '.join(side['notes']))}."]
     lines += ["", "What differs:" if comparison.differences else "Hardware and software are equal."]
-    lines += (line(key, *pair) for key, pair in comparison.differences.items())
-    return "\n".join(lines)
+    differences = [(key, *map(cell, pair)) for key, pair in comparison.differences.items()]
+    return "\n".join([*lines, text_table(differences)]).rstrip()

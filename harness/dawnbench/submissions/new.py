@@ -18,7 +18,7 @@ BASES = {"numpy": "plain", "pytorch": "pytorch", "tensorflow": "tensorflow"}
 
 
 def new(name: str, task_name: str, framework: str) -> Path:
-    """A bare name goes in the checkout's entries/; a path is taken as it is."""
+    """`mine` is written to the checkout's entries/mine, and `./mine` to that very path."""
     if (framework := framework.lower()) not in BASES:
         raise unknown("framework", framework, BASES)
     task = tasks.find(task_name)

@@ -13,7 +13,7 @@ COME_WITH_PYTHON = {"python", "pip", "setuptools", "wheel"}
 
 
 def loose_requirements(text: str) -> Iterator[tuple[int, str]]:
-    """The numbered lines that do not name exactly one version."""
+    """The number and text of each line that does not name exactly one version."""
     for number, raw in enumerate(text.splitlines(), 1):
         line = re.sub(r"(^|\s)#.*|--hash[= ]\S+|\\$", "", raw).strip()
         if line and not _is_pinned(line):
@@ -31,7 +31,7 @@ def _is_pinned(line: str) -> bool:
 
 
 def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
-    """The numbered FROM lines whose image has neither a version nor a digest."""
+    """The number and image of each FROM line that names neither a version nor a digest."""
     ours = {"scratch", *(f"dawnbench-{framework}" for framework in FRAMEWORKS)}
     arguments: dict[str, str] = {}
     for number, line in enumerate(dockerfile.lower().splitlines(), 1):
@@ -45,7 +45,7 @@ def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
 
 
 def unlisted(entry: Entry, installed: dict[str, str]) -> list[str]:
-    """Pins for the installed packages that came in only as somebody's dependency."""
+    """`name==version` for each installed package that no file of the entry or its base pins."""
     texts = [entry.text("requirements.txt"), *(pins.decode() for pins in entry.pins.values())]
     texts.append(entry.layer.pins if entry.layer else "")
     named = [name for text in texts for name in re.findall(r"^\s*([\w.-]+)", text, re.MULTILINE)]

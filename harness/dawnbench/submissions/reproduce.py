@@ -5,20 +5,24 @@ from pathlib import Path
 
 from dawnbench import tasks
 from dawnbench.run import execution, planning
-from dawnbench.submissions import compare, stored, verify
+from dawnbench.submissions import claims, compare, stored
 from dawnbench.system import console
 from dawnbench.system.errors import UserError
 
 
 def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison, execution.Outcome]:
-    """A single run is repeated with its seed; a set, with as many new seeds."""
+    """A single run is repeated with its seed. A set is repeated with as many new seeds."""
     named = stored.read(path)
     run, result = named.runs[0], named.runs[0].result
     if result.self_reported:
         raise UserError(f"{path} is self-reported: it has no source to run.")
-    tasks.find(result.task.name)  # without it, nothing can be run or checked
-    if faults := list(verify.source(run)):
-        raise UserError("\n  ".join([f"{run.folder} does not hold what was run:", *faults]))
+    tasks.find(result.task.name)  # this raises if the task is not set up here
+    try:
+        problems = list(claims.snapshot(run))
+    except claims.Unchecked as reason:
+        raise UserError(f"{run.folder} cannot be run again because of {reason}") from None
+    if problems:
+        raise UserError("\n  ".join([f"{run.folder} does not hold what was run:", *problems]))
     recorded = []
     if result.conditions.time_limit:
         recorded.append(f"time_limit={result.conditions.time_limit}")
@@ -35,7 +39,6 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
         console.say(f"The original raised limits.{limit}{value}; you may have to as well.")
     whole = named.with_its_set()
     original = named if compare.without_figures(whole) else whole
-    outcome = execution.execute(
-        planning.make(run.entry(), [*recorded, *overrides], may_fall_back=False, repeats=result)
-    )
+    plan = planning.make(run.entry(), [*recorded, *overrides], may_fall_back=False, repeats=result)
+    outcome = execution.execute(plan)
     return compare.compare(original, stored.read(outcome.path)), outcome

@@ -1,4 +1,4 @@
-"""Runs as they lie on disk: a single one, or a set with its runs' folders beside it."""
+"""Reading a stored run, or a stored set together with the runs' folders beside it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,7 +6,10 @@ from pathlib import Path
 from dawnbench.config import entries
 from dawnbench.results import store
 from dawnbench.results.schema import Result, RunSet
+from dawnbench.submissions import snapshots
 from dawnbench.system.errors import UserError
+
+RECORDS = ("result.json", "set.json")
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class StoredRun:
     result: Result
 
     def file(self, name: str) -> Path:
-        """One of the run's JSON files, which a submitted run holds compressed."""
+        """The path of one of the run's JSON files. In a submitted run, it ends in .gz."""
         plain = self.folder / name
         path = plain if plain.exists() else plain.with_name(f"{name}.gz")
         if path.is_symlink():
@@ -23,19 +26,19 @@ class StoredRun:
         return path
 
     def entry(self) -> entries.Entry:
-        """The entry as it was: the snapshot of its source, and its base image's pins."""
+        """The entry as it ran, from snapshot.zip or else from the folders source/ and pins/."""
         recorded = self.result.entry
         if recorded.name in ("", ".", "..") or "/" in recorded.name:
             raise UserError(f"{self.folder}: '{recorded.name}' cannot be an entry's name.")
-        if (source := self.folder / "source").is_symlink() or not source.is_dir():
-            raise UserError(f"{self.folder} has no source/ folder with the entry's snapshot.")
-        return replace(
-            entries.find(str(source)),
-            is_snapshot=True,
-            name=recorded.name,
-            git_commit=recorded.git_commit,
-            pins_folder=self.folder / "pins",
-        )
+        if (place := self.folder / snapshots.ARCHIVE).exists():
+            files, pins = snapshots.read(place)
+        elif (place := self.folder / "source").is_dir():
+            files, pinned = entries.read_tree(place), self.folder / "pins"
+            pins = entries.read_tree(pinned) if pinned.is_dir() else {}
+        else:
+            raise UserError(f"{self.folder} has no {snapshots.ARCHIVE} and no source/ folder.")
+        entry = entries.Entry(recorded.name, place, files, recorded.git_commit, stored_pins=pins)
+        return replace(entry, is_snapshot=True)
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,12 @@ class Stored:
     runs: list[StoredRun]
     run_set: RunSet | None = None
 
+    @property
+    def results(self) -> list[Result]:
+        return [run.result for run in self.runs]
+
     def with_its_set(self) -> "Stored":
-        """The whole set, if this is one of its runs and the set lies beside it."""
+        """The whole set, if this run belongs to one and the set's folder is beside the run's."""
         run = self.runs[0]
         if run.result.set_id and (run.folder.parent / run.result.set_id / "set.json").exists():
             return read(run.folder.parent / run.result.set_id)
@@ -54,7 +61,7 @@ class Stored:
 def read(path: Path) -> Stored:
     """`path` is a result.json or a set.json, or the folder that holds it."""
     if path.is_dir():
-        if not (held := [path / n for n in ("result.json", "set.json") if (path / n).exists()]):
+        if not (held := [path / n for n in RECORDS if (path / n).exists()]):
             raise UserError(f"{path} holds no result.json or set.json. Name one run or one set.")
         path = held[0]
     if path.name != "set.json":

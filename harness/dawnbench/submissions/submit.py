@@ -7,7 +7,7 @@ from dawnbench import tasks
 from dawnbench.config import entries
 from dawnbench.results import ranking, store
 from dawnbench.results.schema import ANSWERS
-from dawnbench.submissions import stored, verify
+from dawnbench.submissions import snapshots, stored, verify
 from dawnbench.submissions.stored import StoredRun
 from dawnbench.system import console, paths
 from dawnbench.system.errors import UserError
@@ -15,12 +15,11 @@ from dawnbench.system.files import new_folder
 
 
 def submit(path: Path, entry_name: str | None) -> list[Path]:
-    """The folders that now hold it. One run of a set brings the whole set."""
+    """Return the folders in the entry's results/. Naming one run of a set submits the whole set."""
     found = stored.read(path).with_its_set()
     first = found.runs[0].result
-    if reason := refusal(
-        found, Path(entry_name).resolve().name if entry_name else first.entry.name
-    ):
+    name = Path(entry_name).resolve().name if entry_name else first.entry.name
+    if reason := refusal(found, name):
         raise UserError(f"{path} cannot be submitted: {reason}.")
     if not entry_name and first.entry.name not in entries.names():
         raise UserError(f"'{first.entry.name}' is not in entries/. Name its folder with --entry.")
@@ -30,13 +29,12 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
             f"{entry.name} is part of the installed package. "
             "Name its folder in a clone of the project with --entry."
         )
-    for run in found.runs:
-        if (verdict := verify.verify_run(run.folder / "result.json")).problems:
-            raise UserError(f"The run does not verify, so nothing was copied.\n{verdict}")
+    records = [run.folder / "result.json" for run in found.runs]
     if found.run_set:
-        listing = found.runs[0].folder.with_name(found.run_set.set_id) / "set.json"
-        if (verdict := verify.verify_set(listing)).problems:
-            raise UserError(f"The set does not verify, so nothing was copied.\n{verdict}")
+        records.append(found.runs[0].folder.with_name(found.run_set.set_id) / "set.json")
+    for verdict in map(verify.verify_file, records):
+        if verdict.problems:
+            raise UserError(f"It does not verify, so nothing was copied.\n{verdict}")
 
     home = entry.folder / "results"
     folders = [_copy(run, home / run.result.run_id) for run in found.runs]
@@ -44,9 +42,9 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
         folders.append(home / found.run_set.set_id)
         folders[-1].mkdir(exist_ok=True)
         store.write(found.run_set, folders[-1] / "set.json")
-    if entry.source_hash != first.entry.source_hash:
+    if entry.for_run(first.entry.overrides).source_hash != first.entry.source_hash:
         console.say(f"{entry.name} has changed since; the result keeps the source that ran.")
-    if reasons := dict.fromkeys(r for run in found.runs for r in ranking.reasons(run.result)):
+    if reasons := dict.fromkeys(r for result in found.results for r in ranking.reasons(result)):
         console.say(f"It will be shown as unranked: {'; '.join(reasons)}.")
     elif not (found.run_set and found.run_set.ranked):
         console.say("It will not be ranked: only a valid set of three or more runs is.")
@@ -54,7 +52,7 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
 
 
 def refusal(found: stored.Stored, entry_name: str) -> str | None:
-    """Why a run or a whole set has no place in an entry's results/, if it has none."""
+    """Why a run or a set may not be in the named entry's results/, or None if it may."""
     first = found.runs[0].result
     if first.self_reported or first.conditions.smoke:
         return "it is a smoke run or self-reported"
@@ -74,11 +72,9 @@ def _copy(run: StoredRun, target: Path) -> Path:
         if stored.read(target).runs[0].result != run.result:
             raise UserError(f"{target} holds another result. Remove it first.")
         return target
-    entry = run.entry()
     with new_folder(target) as draft:
         store.write(run.result, draft / "result.json")
-        entries.write_tree(entry.files, draft / "source")
-        entries.write_tree(entry.pins, draft / "pins")
+        snapshots.write(run.entry(), draft / snapshots.ARCHIVE)
         for name in ANSWERS:
             if (file := run.file(name)).exists():
                 content = file.read_bytes()
