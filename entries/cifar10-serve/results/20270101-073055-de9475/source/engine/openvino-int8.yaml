@@ -1,2 +1,0 @@
-# OpenVINO in int8, calibrated on the training items.
-name: openvino-int8

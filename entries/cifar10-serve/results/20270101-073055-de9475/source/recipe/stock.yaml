@@ -1,3 +1,0 @@
-# @package _global_
-# The same views of every image.
-views: [2]

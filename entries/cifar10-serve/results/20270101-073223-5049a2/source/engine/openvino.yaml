@@ -1,2 +1,0 @@
-# OpenVINO, in bfloat16 where the CPU has it.
-name: openvino

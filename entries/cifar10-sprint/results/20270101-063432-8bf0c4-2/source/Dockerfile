@@ -1,2 +1,0 @@
-ARG BASE=dawnbench-pytorch
-FROM ${BASE}

@@ -1,2 +1,0 @@
-# ONNX Runtime in float32.
-name: onnx

@@ -1,3 +1,0 @@
-# @package _global_
-# 62% of the stock pixels.
-size: 176

@@ -1,1 +1,0 @@
-"""Code that several reference entries use. Only `torch_*` and `keras_*` import a framework."""

@@ -1,3 +1,0 @@
-# ONNX Runtime in float32.
-name: onnx
-fuse_attention: true # with its optimiser for transformers

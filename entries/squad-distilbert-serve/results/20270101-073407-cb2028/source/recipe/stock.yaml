@@ -1,3 +1,0 @@
-# @package _global_
-# The model as it was published.
-whole_passage: true

@@ -1,2 +1,0 @@
-# Plain PyTorch in float32, on the CPU or a GPU.
-name: torch

@@ -1,3 +1,0 @@
-# @package _global_
-# Only the likely sentences are read.
-whole_passage: false
