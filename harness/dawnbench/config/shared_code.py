@@ -22,7 +22,7 @@ def needed(files: Mapping[str, bytes], shared: Collection[str], given: Sequence[
     own = files.keys() - shared
     config = _text(b"\n".join(files[name] for name in own if name.endswith(".yaml")))
     if any(re.match(r"(entry\.)?loader=", override) for override in given):
-        config = re.sub(r"[-[] *\{?loader: *\w+", "", config)  # the override replaces the default
+        config = re.sub(r"[-\[] *\{?loader: *\w+", "", config)  # the overridden default
     words = {"job", *re.findall(r"\w+", " ".join([re.sub("#.*", "", config), *given]))}
     for name in shared:
         of_loader = _OF_A_LOADER.fullmatch(name)
@@ -34,13 +34,11 @@ def needed(files: Mapping[str, bytes], shared: Collection[str], given: Sequence[
 
 def reached(files: Mapping[str, bytes], roots: set[str], ignored: str = "") -> set[str]:
     """The roots, and the modules that they import directly or indirectly."""
-    pending = [name for name in roots if name.endswith((".py", ".yaml"))]
-    others = {name for name in files.keys() - roots if name.endswith(".py")}
-    found = set(roots)
-    while pending and others - found:
+    found, pending = set(roots), [name for name in roots if name.endswith((".py", ".yaml"))]
+    while pending and (others := [file for file in files.keys() - found if file.endswith(".py")]):
         name = pending.pop()
-        paths = {path for path in _imports(name, _text(files[name])) if path[:1] == "_"} - {ignored}
-        pending += (file for file in others - found if any(_runs(path, file) for path in paths))
+        paths = {path for path in _imports(name, _text(files[name])) if path[0] == "_"} - {ignored}
+        pending += (file for file in others if any(_runs(path, file) for path in paths))
         found.update(pending)
     return found
 

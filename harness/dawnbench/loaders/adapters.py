@@ -83,7 +83,7 @@ def own(name: str) -> Loader:
 
 
 def find(name_or_file: str) -> Loader:
-    """A project's loader by name, or a user's NAME.yaml, with NAME.py and any NAME.txt beside."""
+    """Take `ffcv`, or a user's `mine.yaml` with mine.py and perhaps mine.txt beside it."""
     if not name_or_file.endswith(".yaml"):
         return own(name_or_file)
     path = Path(name_or_file).expanduser()

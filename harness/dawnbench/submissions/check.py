@@ -43,7 +43,7 @@ class Report:
     machine_error: str | None = None
     """Why this machine could not make the smoke run."""
     diffs: dict[str, str] = field(default_factory=dict)
-    """By run id, how its snapshot differs from the live entry. A set's first run stands for it."""
+    """How each snapshot differs from the live entry, by run id. A set appears as its first run."""
 
     @property
     def exit_status(self) -> int:
@@ -60,21 +60,18 @@ class Report:
 
 
 def check(name: str, overrides: Sequence[str]) -> Report:
-    folder = entries.locate(name)
+    folder, entry = entries.locate(name), None
     report = Report(folder.name, [*_layout(folder), *_pins(folder)])
-    entry = None
     try:
         entry = entries.read(folder)
     except UserError as error:
         report.problems.append(Problem(".", str(error), "The config and smoke run wait for this."))
     else:
-        in_the_way = list(_config(entry))
-        report.problems += in_the_way
-        if in_the_way or not entry.files.keys() >= {"entry.py", "config.yaml"}:
-            report.problems += _syntax(entry)
+        if (wrong := list(_config(entry))) or {"entry.py", "config.yaml"} - entry.files.keys():
+            report.problems += (*wrong, *_syntax(entry.for_run()))
             report.unchecked.append("the build and the smoke run, until the above is mended")
         else:
-            _smoke_run(entry, overrides, report)
+            report.problems += _smoke_run(entry, overrides, report)
     if (folder / "results").is_dir():
         _submitted(folder, entry, report)
     return report
@@ -118,7 +115,7 @@ def _config(entry: Entry) -> Iterator[Problem]:
 
 
 def _syntax(entry: Entry) -> Iterator[Problem]:
-    """Syntax errors. A smoke run reports them, so this is for when there can be none."""
+    """The syntax errors that the smoke run would have reported, had it been made."""
     for name in (name for name in entry.files if name.endswith(".py")):
         try:
             ast.parse(entry.text(name))
@@ -126,34 +123,31 @@ def _syntax(entry: Entry) -> Iterator[Problem]:
             yield Problem(f"{name}:{error.lineno}", error.msg, "Mend the syntax.")
 
 
-def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> None:
-    again = "`make entry ENTRY=... SMOKE=1` repeats it and keeps the logs."
+def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> Iterator[Problem]:
     try:
         with TemporaryDirectory() as output:
             arguments = [*overrides, "smoke=true", "runs=1", f"output={output}"]
             smoke = planning.make(entry, arguments, may_fall_back=False)
-            outcome = execution.execute(smoke, kept=False)
+            (result,) = execution.execute(smoke, kept=False).results
     except UserError as error:
         report.machine_error = str(error)
-        return
     except execution.NoCheckpoint as error:
         remedy = "Mend the entry that `assets` names, so that its own smoke run passes."
-        report.problems.append(Problem("config.yaml", str(error), remedy))
-        return
+        yield Problem("config.yaml", str(error), remedy)
     except EntryError as error:
         file = "requirements.txt" if isinstance(error, RequirementsError) else "Dockerfile"
-        report.problems.append(Problem(file, str(error), "Mend it so that the image builds."))
-        return
-    (result,) = outcome.results
-    if result.status == "interrupted":
-        raise KeyboardInterrupt
-    if result.status == "failed":
-        report.problems.append(Problem("entry.py", f"the smoke run failed: {result.error}", again))
-    if not result.entry.base_image:
-        report.unchecked.append("indirect requirements, which needs Docker and one of our bases")
-    elif missing := pinning.unlisted(smoke.entry, result.entry.packages):
-        problem = "packages were installed that it does not pin"
-        report.problems.append(Problem("requirements.txt", problem, f"Add: {' '.join(missing)}"))
+        yield Problem(file, str(error), "Mend it so that the image builds.")
+    else:
+        if result.status == "interrupted":
+            raise KeyboardInterrupt
+        if result.status == "failed":
+            remedy = "`make entry ENTRY=... SMOKE=1` repeats it and keeps the logs."
+            yield Problem("entry.py", f"the smoke run failed: {result.error}", remedy)
+        if not result.entry.base_image:
+            report.unchecked.append("indirect requirements, which need Docker and our base image")
+        elif missing := pinning.unlisted(smoke.entry, result.entry.packages):
+            problem = "packages were installed that it does not pin"
+            yield Problem("requirements.txt", problem, f"Add: {' '.join(missing)}")
 
 
 def _submitted(folder: Path, entry: Entry | None, report: Report) -> None:

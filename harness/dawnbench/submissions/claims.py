@@ -1,4 +1,4 @@
-"""The checks of `verify` that hold a result.json against itself, its task and its snapshot."""
+"""The checks of `verify` that compare a result.json with itself, its task and its snapshot."""
 
 import json
 import math
@@ -91,7 +91,7 @@ def snapshot(run: StoredRun) -> Problems:
         yield "training: the result and the snapshot disagree on whether the entry trains"
     if result.inference and entry.prepares != bool(result.preparation):
         yield "preparation: the result and the snapshot disagree on whether the entry prepares"
-    if result.rules == 1:  # it cannot rank, so it may have YAML that only older releases took
+    if result.rules == 1:  # it cannot rank, so YAML that only older releases accept is no problem
         try:
             for name in (name for name in entry.files if name.endswith(".yaml")):
                 path = entry.folder / name

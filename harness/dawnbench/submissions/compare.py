@@ -77,8 +77,7 @@ def _values(side: Stored, metric: str) -> list[float | None]:
 def _figure(values: list[float | None]) -> float | None:
     if len(values) >= figures.SMALLEST_SET:
         return figures.trimmed_mean(values)
-    met = [value for value in values if value is not None]
-    return sum(met) / len(met) if len(met) == len(values) else None
+    return None if None in values else sum(filter(None, values)) / len(values)
 
 
 def _row(metric: str, side_a: Stored, side_b: Stored) -> Row:
@@ -124,19 +123,18 @@ def _not_comparable_because(runs: Sequence[Result]) -> str | None:
 
 def _about(side: Stored) -> dict[str, Any]:
     runs = side.results
-    training, inference = runs[0].training, runs[0].inference
-    curve = training.curve if training else []
-    counting = figures.counting(runs[0])
-    alone = len(runs) == 1
+    first, alone = runs[0], len(runs) == 1
+    curve = first.training.curve if first.training else []
+    counting = figures.counting(first)
     return {
-        "entry": runs[0].entry.name,
-        "id": side.run_set.set_id if side.run_set else runs[0].run_id,
+        "entry": first.entry.name,
+        "id": side.run_set.set_id if side.run_set else first.run_id,
         "runs": len(runs),
         "reached": sum(run.status == "reached" for run in runs),
         "ranked": bool(side.run_set and ranking.judged(side.run_set, runs).ranked),
-        "seed": runs[0].entry.seed if alone else None,
+        "seed": first.entry.seed if alone else None,
         "epochs to target": curve[counting].epoch if alone and counting is not None else None,
-        "inference quality": inference.quality if alone and inference else None,
+        "inference quality": first.inference.quality if alone and first.inference else None,
         "notes": notes.of(runs),
     }
 

@@ -23,17 +23,14 @@ def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison,
         raise UserError(f"{run.folder} cannot be run again because of {reason}") from None
     if problems:
         raise UserError("\n  ".join([f"{run.folder} does not hold what was run:", *problems]))
-    recorded = []
-    if result.conditions.time_limit:
-        recorded.append(f"time_limit={result.conditions.time_limit}")
-    if named.run_set:
-        recorded.append(f"runs={len(named.run_set.runs)}")
-    elif result.entry.seed is not None:
-        recorded.append(f"seed={result.entry.seed}")
-    if result.system.device == "cpu":
-        recorded.append("device=cpu")
-    if result.system.devices > 1:
-        recorded.append(f"gpus={result.system.devices}")
+    settings = {
+        "time_limit": result.conditions.time_limit or None,
+        "runs": len(named.run_set.runs) if named.run_set else None,
+        "seed": None if named.run_set else result.entry.seed,
+        "device": "cpu" if result.system.device == "cpu" else None,
+        "gpus": result.system.devices if result.system.devices > 1 else None,
+    }
+    recorded = [f"{key}={value}" for key, value in settings.items() if value is not None]
     for limit in result.conditions.raised_limits:
         value = f" to {most:g}" if (most := result.conditions.limits.get(limit)) else ""
         console.say(f"The original raised limits.{limit}{value}; you may have to as well.")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from dawnbench.referee.audit import evidence, twins
 from dawnbench.results import figures
-from dawnbench.results.schema import EVIDENCE, PREDICTIONS, ROUND_TRIPS, Evidence, RoundTrips
+from dawnbench.results.schema import EVIDENCE, PREDICTIONS, ROUND_TRIPS, Audit, Evidence, RoundTrips
 from dawnbench.submissions.claims import Problems, Unchecked, differs, expect, find_task
 from dawnbench.submissions.stored import StoredRun
 from dawnbench.system.errors import UserError, explain
@@ -78,22 +78,21 @@ def inference(run: StoredRun) -> Problems:
         yield f"{ROUND_TRIPS} marks the wrong items as the first of their passages"
     quality = _quality(run, dict(zip(trips.ids, trips.predictions, strict=True)), ROUND_TRIPS)
     yield from expect(result, "the timed answers give", {"inference.quality": quality})
-    yield from _audit(run, trips, answers)
+    if result.audit:
+        yield from _audit(run, result.audit, trips, answers)
 
 
-def _audit(run: StoredRun, trips: RoundTrips, answers: Evidence) -> Problems:
+def _audit(run: StoredRun, audit: Audit, trips: RoundTrips, answers: Evidence) -> Problems:
     """Whether the audit's measurements follow from the answers in audit.json."""
     result, dataset = run.result, _same_data(run)
     task, validation, give = dataset.task, dataset.validation, "the stored answers give"
-    if not result.audit:
-        return
 
     def quality(packed: list[Any]) -> float:
         if len(packed) != len(validation.ids):
             raise UserError(f"{EVIDENCE} does not hold an answer for each validation item")
         return _quality(run, evidence.unpacked(packed, validation), EVIDENCE)
 
-    if result.audit.control:
+    if audit.control:
         scored = None if answers.control is None else quality(answers.control)
         yield from expect(result, give, {"audit.control.quality": scored})
     if (confirmation := figures.confirmation(result)) and answers.confirmed:
@@ -101,11 +100,11 @@ def _audit(run: StoredRun, trips: RoundTrips, answers: Evidence) -> Problems:
         yield from differs(name, confirmation.quality, quality(answers.confirmed), give)
         served = evidence.served(task, validation, answers.confirmed, trips)
         yield from expect(result, give, {"audit.served": served})
-    if "altered items" in result.audit.left_out:
+    if "altered items" in audit.left_out:
         return
     if not (altered := answers.altered) or not twins.is_a_sample(altered, trips):
         raise UserError(f"{EVIDENCE} does not hold a whole sample of altered items")
-    # Scoring raises if an answer is not a prediction, which `evidence.altered` would not survive.
+    # This raises a clear error if an answer has the wrong form. `evidence.altered` does not check.
     _quality(run, dict(zip(altered.ids, altered.predictions, strict=True)), EVIDENCE)
     paired = evidence.altered(task, validation, trips, altered)
     yield from expect(result, give, {"audit.altered": paired})

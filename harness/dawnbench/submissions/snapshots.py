@@ -55,8 +55,7 @@ def diff(stored: Entry, live: Entry) -> str:
     lines = list(islice(_diff_lines(contents(stored), contents(live)), DIFF_LINES + 1))
     if len(lines) > DIFF_LINES:
         lines[-1] = f"The diff is cut after {DIFF_LINES} lines."
-    cut = (line if len(line) <= DIFF_COLUMNS else f"{line[:DIFF_COLUMNS]}..." for line in lines)
-    return "\n".join(map(_printable, cut))
+    return "\n".join(map(_printable, lines))
 
 
 def _diff_lines(stored: Files, live: Files) -> Iterator[str]:
@@ -65,13 +64,14 @@ def _diff_lines(stored: Files, live: Files) -> Iterator[str]:
     unused = {name for name in stored.keys() - live if name.startswith(shared)}
     for name in sorted((stored.keys() | live) - unused):
         old, new = (side.get(name, b"").replace(b"\r\n", b"\n") for side in (stored, live))
-        if b"\0" in old + new or max(old.count(b"\n"), new.count(b"\n")) > LONGEST_FILE_LINES:
-            yield from [f"{name} differs, and is binary or too long to show."] * (old != new)
-        else:
+        if b"\0" not in old + new and (old + new).count(b"\n") <= 2 * LONGEST_FILE_LINES:
             before, after = (text.decode(errors="replace").split("\n") for text in (old, new))
             yield from unified_diff(before, after, f"stored/{name}", f"live/{name}", lineterm="")
+        elif old != new:
+            yield f"{name} differs, and is binary or too long to show."
     yield from (f"Only in the snapshot: {name}" for name in sorted(unused))
 
 
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+def _printable(line: str) -> str:
+    cut = line if len(line) <= DIFF_COLUMNS else f"{line[:DIFF_COLUMNS]}..."
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in cut)

@@ -8,7 +8,6 @@ from dawnbench.config import entries
 from dawnbench.results import ranking, store
 from dawnbench.results.schema import ANSWERS
 from dawnbench.submissions import snapshots, stored, verify
-from dawnbench.submissions.stored import StoredRun
 from dawnbench.system import console, paths
 from dawnbench.system.errors import UserError
 from dawnbench.system.files import new_folder
@@ -17,13 +16,12 @@ from dawnbench.system.files import new_folder
 def submit(path: Path, entry_name: str | None) -> list[Path]:
     """Return the folders in the entry's results/. Naming one run of a set submits the whole set."""
     found = stored.read(path).with_its_set()
-    first = found.runs[0].result
-    name = Path(entry_name).resolve().name if entry_name else first.entry.name
-    if reason := refusal(found, name):
+    ran = found.results[0].entry
+    if reason := refusal(found, Path(entry_name).resolve().name if entry_name else ran.name):
         raise UserError(f"{path} cannot be submitted: {reason}.")
-    if not entry_name and first.entry.name not in entries.names():
-        raise UserError(f"'{first.entry.name}' is not in entries/. Name its folder with --entry.")
-    entry = entries.find(entry_name or first.entry.name)
+    if not entry_name and ran.name not in entries.names():
+        raise UserError(f"'{ran.name}' is not in entries/. Name its folder with --entry.")
+    entry = entries.find(entry_name or ran.name)
     if entry.folder.is_relative_to(paths.PACKAGE):
         raise UserError(
             f"{entry.name} is part of the installed package. "
@@ -42,7 +40,7 @@ def submit(path: Path, entry_name: str | None) -> list[Path]:
         folders.append(home / found.run_set.set_id)
         folders[-1].mkdir(exist_ok=True)
         store.write(found.run_set, folders[-1] / "set.json")
-    if entry.for_run(first.entry.overrides).source_hash != first.entry.source_hash:
+    if entry.for_run(ran.overrides).source_hash != ran.source_hash:
         console.say(f"{entry.name} has changed since; the result keeps the source that ran.")
     if reasons := dict.fromkeys(r for result in found.results for r in ranking.reasons(result)):
         console.say(f"It will be shown as unranked: {'; '.join(reasons)}.")
@@ -67,7 +65,7 @@ def refusal(found: stored.Stored, entry_name: str) -> str | None:
     return None
 
 
-def _copy(run: StoredRun, target: Path) -> Path:
+def _copy(run: stored.StoredRun, target: Path) -> Path:
     if target.exists():
         if stored.read(target).runs[0].result != run.result:
             raise UserError(f"{target} holds another result. Remove it first.")

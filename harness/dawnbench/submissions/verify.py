@@ -33,27 +33,22 @@ def verify_file(path: Path) -> Verdict:
         found = stored.read(path)
     except UserError as error:
         return Verdict(str(path), [str(error)])
-    problems: list[str] = []
-    unchecked = []
-    for check in [_set(found)] if found.run_set else _checks(found.runs[0]):
+    run, problems, unchecked = found.runs[0], list[str](), []
+    checks = [_set(found) if found.run_set else claims.arithmetic(run.result)]
+    if run.result.self_reported and not found.run_set:
+        unchecked.append("it is self-reported, so only its arithmetic can be")
+    elif not found.run_set:
+        checks += (claims.status(run.result), claims.snapshot(run), rescoring.official_data(run))
+        checks += (claims.rank(run.result), claims.price(run.result), rescoring.predictions(run))
+        checks += (rescoring.inference(run), claims.audit(run.result))
+    for check in checks:
         try:
             problems += check
         except (UserError, OSError) as error:
             problems.append(str(error))
         except claims.Unchecked as reason:
             unchecked.append(str(reason))
-    if not found.run_set and found.runs[0].result.self_reported:
-        unchecked.append("it is self-reported, so only its arithmetic can be")
     return Verdict(str(path), list(dict.fromkeys(problems)), list(dict.fromkeys(unchecked)))
-
-
-def _checks(run: stored.StoredRun) -> list[claims.Problems]:
-    checks = [claims.arithmetic(result := run.result)]
-    if not result.self_reported:
-        checks += (claims.status(result), claims.snapshot(run), rescoring.official_data(run))
-        checks += (claims.rank(result), claims.price(result), rescoring.predictions(run))
-        checks += (rescoring.inference(run), claims.audit(result))
-    return checks
 
 
 def _set(found: stored.Stored) -> claims.Problems:
