@@ -1,4 +1,4 @@
-# A stranger's code runs here: on `pull_request`, with no secrets and a read-only token.
+# This job runs a stranger's code, so it uses `pull_request`, no secrets and a read-only token.
 name: check
 
 on:
