@@ -8,9 +8,9 @@ from operator import attrgetter
 from typing import Any
 
 from dawnbench import tasks
-from dawnbench.config import yaml_files
 from dawnbench.config.composition import entry_config
-from dawnbench.config.entries import hash_files
+from dawnbench.config.entries import Entry, hash_files
+from dawnbench.config.overrides import Overrides, by_device
 from dawnbench.machine import instances
 from dawnbench.referee import rules
 from dawnbench.results import figures, judging, ranking
@@ -91,14 +91,12 @@ def snapshot(run: StoredRun) -> Problems:
         yield "training: the result and the snapshot disagree on whether the entry trains"
     if result.inference and entry.prepares != bool(result.preparation):
         yield "preparation: the result and the snapshot disagree on whether the entry prepares"
-    if result.rules == 1:  # it cannot rank, so YAML that only older releases accept is no problem
-        try:
-            for name in (name for name in entry.files if name.endswith(".yaml")):
-                path = entry.folder / name
-                yaml_files.parse(yaml_files.clean(entry.files[name], path), path)
-        except UserError as error:
-            raise Unchecked(f"the config, whose YAML this release refuses: {error}") from None
-    values = entry_config(entry, planning.repeating(result, entry), result.conditions.smoke)
+    try:
+        values = entry_config(entry, planning.repeating(result, entry), result.conditions.smoke)
+    except UserError:
+        if result.rules == 1:  # it cannot rank, so YAML that only older releases accept may pass
+            _excuse_old_yaml(entry)
+        raise
     values = json.loads(paths.without_home(json.dumps(values, ensure_ascii=False)))
     for key in sorted(values.keys() | recorded.config.keys()):
         yield from differs(f"entry.config.{key}", recorded.config.get(key), values.get(key), gives)
@@ -110,6 +108,14 @@ def snapshot(run: StoredRun) -> Problems:
     expected = [(asset.name, asset.revision) for asset in map(assets.expected, declared)]
     used = [(asset.name, asset.revision) for asset in recorded.assets]
     yield from differs("entry.assets", used, expected, gives)
+
+
+def _excuse_old_yaml(entry: Entry) -> None:
+    """Raise Unchecked if the YAML is refused even without the result's overrides."""
+    try:
+        entry_config(entry, Overrides(by_device=by_device(entry)["cpu"]), smoke=False)
+    except UserError as error:
+        raise Unchecked(f"the config, whose YAML this release refuses: {error}") from None
 
 
 def rank(result: Result) -> Problems:
