@@ -57,7 +57,7 @@ COMMON = {
     "deep/__init__.py": "",
     "deep/c.py": "from ..d import D",
     "deep/other.py": "",
-    "d.py": "",
+    "d.py": "plugin.__file__ = path",
     "opens.py": "WORKER = Path(__file__).with_name('unused.py')",
     "unused.py": "",
     "table.txt": "data",

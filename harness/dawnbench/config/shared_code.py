@@ -49,7 +49,7 @@ def _text(content: bytes) -> str:
 
 
 def _imports(name: str, text: str) -> Iterator[str]:
-    """What a file imports, as paths such as `_common/text/Glove`. `_common/*` is all of it."""
+    """What a file may import or open, as paths such as `_common/text/Glove` or `_common/*`."""
     for dots, module, listed in _IMPORT.findall(text):
         start = name + "/.." * len(dots) if dots else "."
         for word in re.findall(r"[\w.*]+", listed):
@@ -57,8 +57,8 @@ def _imports(name: str, text: str) -> Iterator[str]:
             yield from (path, f"{path}/*")
     for dotted, package in _QUOTED.findall(text):
         yield from (dotted.replace(".", "/"), f"{package}/*")
-    may_open_modules = name.startswith(("_common/", "_loaders/")) and "__file__" in text
-    if may_open_modules or _COMPUTED.search(text):
+    is_shared = name.startswith(("_common/", "_loaders/"))
+    if _COMPUTED.search(text) or (is_shared and re.search("__file__(?! *=)", text)):
         yield from ("_common/*", "_loaders/*")
 
 
