@@ -5,7 +5,8 @@ Imports are found in the text. That is faster than parsing, and works despite a 
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
 _IMPORT = re.compile(r"(?:\bfrom\b *(\.*)([\w.]*) *)?\bimport\b *(\((?:#.*\n|[^)#])*|[^;#\n]*)")
 # A package in a string or a YAML value: f"_loaders.{name}", or `_target_: _common.muon.Muon`.
@@ -36,8 +37,7 @@ def reached(files: Mapping[str, bytes], roots: set[str], ignored: str = "") -> s
     """The roots, and the modules that they import directly or indirectly."""
     found, pending = set(roots), [name for name in roots if name.endswith((".py", ".yaml"))]
     while pending and (others := [file for file in files.keys() - found if file.endswith(".py")]):
-        name = pending.pop()
-        paths = {path for path in _imports(name, _text(files[name])) if path[0] == "_"} - {ignored}
+        paths = _imports(name := pending.pop(), files[name]) - {ignored}
         pending += (file for file in others if any(_runs(path, file) for path in paths))
         found.update(pending)
     return found
@@ -48,18 +48,21 @@ def _text(content: bytes) -> str:
     return re.sub(r"\t|\\\r?\n", " ", content.replace(b"\0", b"").decode(errors="replace"))
 
 
-def _imports(name: str, text: str) -> Iterator[str]:
+@lru_cache  # each point of a study asks about the same files
+def _imports(name: str, content: bytes) -> set[str]:
     """What a file may import or open, as paths such as `_common/text/Glove` or `_common/*`."""
+    text, paths = _text(content), set[str]()
     for dots, module, listed in _IMPORT.findall(text):
         start = name + "/.." * len(dots) if dots else "."
         for word in re.findall(r"[\w.*]+", listed):
             path = posixpath.normpath(start + f"/{module}/{word}".replace(".", "/"))
-            yield from (path, f"{path}/*")
+            paths |= {path, f"{path}/*"}
     for dotted, package in _QUOTED.findall(text):
-        yield from (dotted.replace(".", "/"), f"{package}/*")
+        paths |= {dotted.replace(".", "/"), f"{package}/*"}
     is_shared = name.startswith(("_common/", "_loaders/"))
     if _COMPUTED.search(text) or (is_shared and re.search("__file__(?! *=)", text)):
-        yield from ("_common/*", "_loaders/*")
+        paths |= {"_common/*", "_loaders/*"}
+    return {path for path in paths if path.startswith(("_common", "_loaders"))}
 
 
 def _runs(path: str, file: str) -> bool:
