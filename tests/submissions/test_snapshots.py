@@ -1,6 +1,7 @@
 """A submitted run's snapshot.zip, the folders that older releases stored, and `check`'s diff."""
 
 import hashlib
+import json
 import os
 import shutil
 import stat
@@ -179,3 +180,26 @@ def test_a_file_added_to_the_archive_fails_verify(released):
         packed.writestr("pins/weights.bin", b"0")
     (problem,) = verify.verify(released)[0].problems
     assert problem.startswith("entry.pins_hash")
+
+
+@pytest.mark.parametrize("rules", [1, 2])
+def test_yaml_that_is_refused_today_is_unchecked_only_if_it_cannot_rank(cli, released, rules):
+    (released / "source" / "config.yaml").write_text("task: digits\ntask: digits\n")
+    result = json.loads((released / "result.json").read_text()) | {"rules": rules}
+    result["entry"]["source_hash"] = entries.hash_files(entries.read_tree(released / "source"))
+    (released / "result.json").write_text(json.dumps(result))
+    (verdict,) = verify.verify(released)
+    if rules == 1:
+        assert verdict.problems == []
+        assert verdict.unchecked[0].startswith("the config")
+    assert "'task' comes twice" in " ".join(verdict.unchecked if rules == 1 else verdict.problems)
+    done = cli("reproduce", released, "runtime=local")
+    assert done.status == 2 and "'task' comes twice" in done.err
+
+
+def test_forged_overrides_are_a_problem_even_if_the_result_cannot_rank(released):
+    result = json.loads((released / "result.json").read_text())
+    result["entry"]["overrides"] = ["runtime=local"]
+    (released / "result.json").write_text(json.dumps(result))
+    (problem,) = verify.verify(released)[0].problems
+    assert "'runtime=local'" in problem

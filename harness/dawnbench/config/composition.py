@@ -92,7 +92,7 @@ def _composed(
 def _checked(entry: Entry, name: str) -> str:
     """A file's text, unless it would make Hydra import a package or read other files."""
     path = entry.folder / name
-    text = yaml_files.clean(entry.files[name], path, entry.is_snapshot)
+    text = yaml_files.clean(entry.files[name], path)
     tree = yaml_files.parse(text, path)
     if re.search(r"@(package\s+)?(_global_\.)?hydra\b", text):
         raise UserError(f"{path}: an entry cannot configure Hydra itself.")

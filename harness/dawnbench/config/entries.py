@@ -47,7 +47,6 @@ class Entry:
     """The names in `files` that come from outside the entry. `for_run` drops the unneeded ones."""
     stored_pins: Files | None = None
     """The pins of a result's snapshot, which take the place of docker/pins."""
-    is_snapshot: bool = False
 
     def text(self, name: str) -> str:
         return self.files.get(name, b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")

@@ -135,5 +135,5 @@ def _of_any_device(entry: Entry) -> set[str]:
 
 def _main_file(entry: Entry) -> dict[str, Any]:
     path = entry.folder / "config.yaml"
-    text = yaml_files.clean(entry.files.get(path.name, b""), path, entry.is_snapshot)
+    text = yaml_files.clean(entry.files.get(path.name, b""), path)
     return yaml_files.parse(text, path)

@@ -1,6 +1,6 @@
 """Reading a stored run, or a stored set together with the runs' folders beside it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from dawnbench.config import entries
@@ -37,8 +37,7 @@ class StoredRun:
             pins = entries.read_tree(pinned) if pinned.is_dir() else {}
         else:
             raise UserError(f"{self.folder} has no {snapshots.ARCHIVE} and no source/ folder.")
-        entry = entries.Entry(recorded.name, place, files, recorded.git_commit, stored_pins=pins)
-        return replace(entry, is_snapshot=True)
+        return entries.Entry(recorded.name, place, files, recorded.git_commit, stored_pins=pins)
 
 
 @dataclass(frozen=True)
