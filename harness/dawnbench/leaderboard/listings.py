@@ -33,6 +33,12 @@ class Listing:
     def id(self) -> str:
         return (self.members and self.result.set_id) or self.result.run_id
 
+    @property
+    def byline(self) -> str:
+        """The author or the overrides, which tell apart two rows with the same entry name."""
+        report = self.result.self_reported
+        return report.author if report else " ".join(self.result.entry.overrides)
+
     @cached_property
     def notes(self) -> list[str]:
         return notes.of([member.result for member in self.members or [self]])

@@ -72,7 +72,7 @@ def _keys(row: Row) -> list[Any]:
     """What site.js sorts and filters by, in the order of its KEYS."""
     listing, result = row.listing, row.listing.result
     return [
-        f"{result.entry.name} {wording.byline(result)}",
+        f"{result.entry.name} {listing.byline}",
         row.value,
         listing.figures.latency_ms,
         listing.hardware,

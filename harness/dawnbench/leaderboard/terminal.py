@@ -51,7 +51,7 @@ def _table(board: Board, rows: Sequence[Row], reasons: list[str], width: int) ->
     for row in rows:
         result, latency = row.listing.result, row.listing.figures.latency_ms
         name = Text(wording.line(result.entry.name))
-        if byline := wording.line(wording.byline(result)):
+        if byline := wording.line(row.listing.byline):
             name.append(f" ({byline})", "dim")
         cells = [Text(str(row.rank or "")), name, Text(board.metric.format(row.value), "bold")]
         if board.metric.is_training:

@@ -3,7 +3,6 @@
 import re
 from decimal import Decimal
 
-from dawnbench.results.schema import Result
 from dawnbench.system.console import printable
 
 # Marks that turn the text after them around, and halves of characters, which cannot be encoded.
@@ -38,8 +37,3 @@ def dollars(value: float) -> str:
 
 def gibibytes(count: int) -> str:
     return f"{Decimal(count) / 2**30:,.2f} GiB"
-
-
-def byline(result: Result) -> str:
-    """What tells apart two rows of one name."""
-    return result.self_reported.author if result.self_reported else " ".join(result.entry.overrides)
