@@ -124,7 +124,8 @@ def test_a_table_without_clear_columns_is_refused(submit, problem, tsv, message)
         ({"latency": ...}, "needs latency or cost"),
         ({"top1Accuracy": ...}, "needs top1Accuracy"),
         ({"top1Accuracy": 0.95}, "line 10: top1Accuracy is '0.95', which looks like a fraction"),
-        ({"cost": 1e308}, "cannot be converted"),
+        ({"cost": 1e308}, "line 11: cost: Input should be less than"),
+        ({"cost": 1e18}, "cannot be converted"),
         ({"misc": "\ud800"}, "cannot be converted"),
     ],
 )

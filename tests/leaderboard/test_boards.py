@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from dawnbench import tasks
-from dawnbench.results import ranking
+from dawnbench.referee import rules
 from dawnbench.results.schema import Result
 from leaderboard.samples import CITED, add_run, add_set, result, save, self_reported, unranked
 
@@ -133,7 +133,7 @@ def test_unranked_runs_cannot_outvote_the_target_of_a_ranked_one(root, board):
 
 def test_an_easier_target_is_marked_even_where_most_runs_have_it(root, board):
     easy = Result.model_validate(result(task__target=0.5))
-    reasons = ranking.unranked_because(easy, tasks.find("digits"), trains=True)
+    reasons = rules.unranked_because(easy, tasks.find("digits"), trains=True)
     for name in ("a", "b"):
         add_run(root, name, 1, task__target=0.5, **unranked(*reasons))
     assert board("caveats") == [(["other target: 0.5"],)] * 2

@@ -14,8 +14,8 @@ def test_a_curve_marks_the_checkpoint_that_counts_and_not_a_lucky_one(tmp_path):
     qualities = [0.971, 0.96, 0.96, 0.98, 0.98]
     curve = [{"epoch": n, "seconds": n, "quality": q} for n, q in enumerate(qualities, 1)]
     samples.add_run(tmp_path, seconds=4, training__curve=curve)
-    (line,) = charts.curves(listings.of(collect.collect([tmp_path]))).lines
-    assert "{:g},{:g}".format(*line.end) == line.points.split()[-2]
+    (curve,) = charts.curves(listings.of(collect.collect([tmp_path]))).curves
+    assert curve.ring == (4, 0.98)
 
 
 def test_a_log_axis_gives_each_decade_the_same_length():

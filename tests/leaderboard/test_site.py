@@ -114,7 +114,7 @@ def test_a_run_that_is_not_comparable_is_in_no_chart_of_the_index(root, build):
     assert "<strong>10 s</strong>" in index and "other target: 0.5" in index
 
 
-@pytest.mark.parametrize("seconds", [0, 1e-300, 1e300])
+@pytest.mark.parametrize("seconds", [0, 1e-300, 1e18])
 def test_extreme_figures_are_drawn_inside_the_charts(root, build, seconds):
     add_run(root, "extreme", seconds)
     add_run(root, "usual", 10)

@@ -25,9 +25,9 @@ def test_every_point_of_a_shipped_study_composes_and_differs_from_the_rest(name,
     planned = points.of(definition.find(name, small, []), [])
     assert len({point.content for point in planned}) == len(planned) > 1
     for point in planned:
-        assert point.settings.runs > 1
+        assert point.config.settings.runs > 1
         if name != "loader":
-            assert point.task.name == "cifar10"
+            assert point.config.task.name == "cifar10"
             assert ("recipe=small" if small else "entry.depth=56") in point.overrides
 
 
@@ -41,7 +41,7 @@ def test_the_loader_study_has_every_loader(small):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_on_slurm_no_shipped_study_compares_points_on_gpus_with_points_on_none(name):
     planned = points.of(definition.find(name, False, []), [])
-    assert len({slurm.gpus_for(point.settings) > 0 for point in planned}) == 1
+    assert len({slurm.gpus_for(point.config.settings) > 0 for point in planned}) == 1
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,9 @@ def test_names_stay_as_they_are_typed(plan, encoding):
 def test_small_replaces_the_keys_that_it_has_and_the_command_line_comes_last(plan):
     text = "entry: digits-mlp\noverrides: runs=5 seed=3\npoints: {a: 'entry.hidden=1,2'}\n"
     text += "small: {overrides: runs=2}"
-    assert [(p.settings.runs, p.settings.seed) for p in plan(text, small=True)] == [(2, None)] * 2
+    assert [(p.config.settings.runs, p.config.settings.seed) for p in plan(text, small=True)] == [
+        (2, None)
+    ] * 2
     (point,) = plan(text, "entry.hidden=7", "runs=2")
     assert [trial.seed for trial in point.trials] == [3, 4]
     assert [len(point.trials) for point in plan(text, "smoke=true")] == [1, 1]

@@ -17,7 +17,7 @@ HOSTILE = "=<img src=x onerror=alert(1)>|{{7*7}}"
 
 def point(name, seconds, tuned="", parts=(), best=0.9):
     runs = [
-        record.Run(
+        record.RunRecord(
             status="missed" if taken is None else "reached",
             figures={"seconds_to_target": taken, "best_quality": best},
             curve=[
@@ -28,7 +28,9 @@ def point(name, seconds, tuned="", parts=(), best=0.9):
     ]
     facts = {"entry": "mine", "overrides": [], "metric": "top1", "target": 0.9}
     figures = analysis.spreads(runs)
-    return record.Point(name=name, tuned=tuned, parts=parts, runs=runs, figures=figures, **facts)
+    return record.PointRecord(
+        name=name, tuned=tuned, parts=parts, runs=runs, figures=figures, **facts
+    )
 
 
 @pytest.fixture
@@ -44,7 +46,7 @@ def study():
         point(HOSTILE, [None], "lr=2", best=0.8),
     ]
     analysis.compare(points)
-    return record.Study(name="x", title=HOSTILE, smoke=False, thresholds=[], points=points)
+    return record.StudyRecord(name="x", title=HOSTILE, smoke=False, thresholds=[], points=points)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_where_nothing_trains_the_lowest_latency_is_chosen():
     points = [point("stock", []), point("fast", [], "bits=32"), point("fast", [], "bits=8")]
     for each, latency, quality in zip(points, (8, 4, 2), (0.95, 0.95, 0.94), strict=True):
         figures = {"latency_ms": latency, "best_quality": quality}
-        each.figures = analysis.spreads([record.Run(status="reached", figures=figures)])
+        each.figures = analysis.spreads([record.RunRecord(status="reached", figures=figures)])
     analysis.compare(points)
     assert [(p.chosen, p.speed_up) for p in points] == [(True, 1), (False, None), (True, 4)]
 
@@ -109,9 +111,12 @@ def unreliable():
         point("never", [None] * 3),
         point("broken", [5], parts=["steady", "lucky"]),
     ]
-    points[-1].runs += [record.Run(status="failed", error="NaN"), record.Run(status="unfinished")]
+    points[-1].runs += [
+        record.RunRecord(status="failed", error="NaN"),
+        record.RunRecord(status="unfinished"),
+    ]
     analysis.compare(points)
-    return record.Study(name="x", title="x", smoke=False, thresholds=[], points=points)
+    return record.StudyRecord(name="x", title="x", smoke=False, thresholds=[], points=points)
 
 
 def test_every_figure_of_bars_names_the_seeds_that_did_not_get_there(unreliable):

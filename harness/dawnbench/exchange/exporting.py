@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dawnbench.exchange import to_csv, to_dawnbench, to_mlperf
 from dawnbench.exchange.report import Report, Skip
+from dawnbench.render.tables import csv_table
 from dawnbench.results import store
 from dawnbench.results.schema import Result
 from dawnbench.system.errors import UserError, unknown
@@ -28,7 +29,7 @@ def export(
     if format == "csv":
         with report.handling(source):
             if rows := [to_csv.row(result) for _, result in found]:
-                _place(to_csv.files(rows), to, source, report)
+                _place({Path("results.csv"): csv_table(rows)}, to, source, report)
         return report
     for path, result in found:
         with report.handling(path):

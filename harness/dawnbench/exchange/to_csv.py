@@ -1,32 +1,16 @@
-"""Results as one table for a spreadsheet. No I/O."""
+"""A result as one row of results.csv."""
 
-import csv
-import io
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from dawnbench.exchange import standing
 from dawnbench.results import figures
 from dawnbench.results.schema import Figures, Result
-from dawnbench.system.console import printable
-
-# Without it, Excel reads the file in the machine's legacy code page.
-BYTE_ORDER_MARK = "\ufeff"
-
-
-def files(rows: Sequence[dict[str, Any]]) -> dict[Path, str]:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return {Path("results.csv"): BYTE_ORDER_MARK + text.getvalue()}
 
 
 def row(result: Result) -> dict[str, Any]:
     price, stated = result.system.price, result.self_reported
     stands = standing.of(result)
-    values = {
+    return {
         "task": result.task.name,
         "entry": result.entry.name,
         "run_id": result.run_id,
@@ -49,10 +33,3 @@ def row(result: Result) -> dict[str, Any]:
         "standing": stands["standing"],
         "notes": "; ".join(stands["notes"]),
     }
-    return {key: as_text(v) if isinstance(v, str) else v for key, v in values.items()}
-
-
-def as_text(text: str) -> str:
-    """One line, with an apostrophe before whatever a spreadsheet would take for a formula."""
-    text = " ".join(printable(text).split())
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -1,8 +1,8 @@
-"""Finding and reading the result files, each run once."""
+"""Finding and reading result files. A run that is stored twice is kept once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from dawnbench.config import entries
 from dawnbench.results import store
@@ -11,33 +11,19 @@ from dawnbench.system import paths
 from dawnbench.system.errors import UserError
 
 
-@dataclass(frozen=True)
-class Run:
-    result: Result
-    path: str
-    """Where its result.json is, in a form that is fit to publish."""
-
-
-@dataclass(frozen=True)
-class Found:
-    runs: list[Run]
+class StoredResults(NamedTuple):
+    runs: list[tuple[Result, str]]  # each with a path to its file that is safe to publish
     sets: dict[str, RunSet]
     problems: list[str]
 
 
-def usual_folders() -> list[Path]:
-    """The submitted results, then the user's own."""
-    folders = [*(paths.ENTRIES / name / "results" for name in entries.names()), Path("results")]
-    return [folder for folder in folders if folder.is_dir()]
-
-
-def identity(result: Result) -> tuple[str, str, str]:
-    return result.task.name, result.entry.name, result.run_id
-
-
-def collect(folders: Sequence[Path]) -> Found:
+def collect(folders: Sequence[Path]) -> StoredResults:
+    """Without folders, it searches the submitted results and then ./results."""
+    if not folders:
+        submitted = (paths.ENTRIES / name / "results" for name in entries.names())
+        folders = [folder for folder in (*submitted, Path("results")) if folder.is_dir()]
     problems: list[str] = []
-    runs: dict[tuple[str, str, str], tuple[Path, Run]] = {}
+    runs: dict[tuple[str, str, str], tuple[Result, str, Path]] = {}
     sets: dict[str, RunSet] = {}
     for given in folders:
         if given.is_file() and given.name not in ("result.json", "set.json"):
@@ -50,12 +36,13 @@ def collect(folders: Sequence[Path]) -> Found:
         for path, result in _read(Result, given, "result.json", problems):
             if result.conditions.smoke:
                 continue
-            first, kept = runs.get(identity(result), (None, None))
-            if kept is None or kept.result.status == "interrupted":
-                runs[identity(result)] = path, Run(result, _relative(path, roots))
-            elif result.status != "interrupted" and result != kept.result:
+            key = result.task.name, result.entry.name, result.run_id
+            kept, _, first = runs.get(key, (None, None, None))
+            if kept is None or kept.status == "interrupted":
+                runs[key] = result, _relative(path, roots), path
+            elif result.status != "interrupted" and result != kept:
                 problems.append(f"{path} is the same run as {first}, but differs from it.")
-    return Found([run for _, run in runs.values()], sets, list(dict.fromkeys(problems)))
+    return StoredResults([run[:2] for run in runs.values()], sets, list(dict.fromkeys(problems)))
 
 
 def _beside_a_set(given: Path) -> Path | None:
@@ -74,10 +61,10 @@ def _read(
 
 
 def _roots(folder: Path) -> list[Path]:
-    """What a path is given relative to: the project, where `make` runs, if it can be."""
+    """The folders that a published path may be relative to. `make` runs in the first."""
     searched, home = folder.resolve(), Path.home().resolve()
     roots = [paths.PROJECT, Path.cwd(), searched if searched.is_dir() else searched.parent]
-    # Seen from above the home folder, a path would spell the user's name.
+    # A path that starts above the home folder would reveal the user's name.
     return [root for root in roots if root not in home.parents]
 
 

@@ -1,61 +1,54 @@
-"""What a result's page lists, as labelled text. A fact that is unknown is left out."""
+"""The labelled facts on a result's page. An unknown fact is left out."""
 
 import json
 import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from dawnbench.leaderboard.collect import Run
 from dawnbench.render import wording
-from dawnbench.results import notes
-from dawnbench.results.schema import (
-    Audit,
-    Inference,
-    Paired,
-    Preparation,
-    Repackaging,
-    Result,
-    Training,
-)
+from dawnbench.results import figures, notes, schema
+from dawnbench.results.schema import Result
 
 T = TypeVar("T")
 _LONGEST_KEY = 200
 
 
-def reproduce_command(run: Run) -> str:
-    # make expands a variable's value after the shell has, so a dollar is escaped from it too.
-    return f"make reproduce RESULT={shlex.quote(run.path.replace('$', '$$'))}"
+def reproduce_command(path: str) -> str:
+    # Both the shell and make expand a dollar sign, so it is escaped for each.
+    return f"make reproduce RESULT={shlex.quote(path.replace('$', '$$'))}"
 
 
 def sections(result: Result, measured: bool) -> dict[str, dict[str, str]]:
-    """`measured=False` keeps to what all the runs of a set share."""
-    found = {
-        "Training": _training(result.training) if measured and result.training else {},
+    """A set's page passes `measured=False`, to show only what all its runs have in common."""
+    limits = {"time_limit": result.conditions.time_limit} | result.conditions.limits
+    all_facts = {
+        "Training": _training(result) if measured else {},
         "Repackaging": _repackaging(result.repackaging) if result.repackaging else {},
         "Preparation": _preparation(result.preparation) if measured and result.preparation else {},
         "Inference": _inference(result.inference) if measured and result.inference else {},
         "Audit": _audit(result.audit, measured) if result.audit else {},
-        "Limits": _limits(result),
+        "Limits": {name: _if_known(value, wording.number) for name, value in limits.items()},
         "System": _system(result) | (_usage(result) if measured else {}),
         "Entry": _entry(result) | ({"seed": result.entry.seed} if measured else {}),
         "Config": _flat(result.entry.config),
         "Packages": result.entry.packages,
     }
-    known = {
-        title: {label: str(value) for label, value in facts.items() if value not in (None, "")}
-        for title, facts in found.items()
+    return {
+        title: known
+        for title, facts in all_facts.items()
+        if (known := {name: str(value) for name, value in facts.items() if value not in (None, "")})
     }
-    return {title: facts for title, facts in known.items() if facts}
 
 
 def _if_known(value: T | None, form: Callable[[T], str]) -> str | None:
     return None if value is None else form(value)
 
 
-def _training(training: Training) -> dict[str, Any]:
-    scored = [point.quality for point in training.curve if point.quality is not None]
+def _training(result: Result) -> dict[str, Any]:
+    if not (training := result.training):
+        return {}
     return {
-        "best quality": _if_known(max(scored, default=None), wording.number),
+        "best quality": _if_known(figures.best_quality(result), wording.number),
         "checkpoints": len(training.curve),
         "added for loading and answering": _if_known(training.added_seconds, wording.duration),
         "set-up, off the clock": _if_known(training.setup_seconds, wording.duration),
@@ -64,7 +57,7 @@ def _training(training: Training) -> dict[str, Any]:
     }
 
 
-def _repackaging(made: Repackaging) -> dict[str, Any]:
+def _repackaging(made: schema.Repackaging) -> dict[str, Any]:
     return {
         "format": made.format,
         "time, off the clock": wording.duration(made.seconds),
@@ -72,7 +65,7 @@ def _repackaging(made: Repackaging) -> dict[str, Any]:
     }
 
 
-def _preparation(preparation: Preparation) -> dict[str, Any]:
+def _preparation(preparation: schema.Preparation) -> dict[str, Any]:
     return {
         "time, off the clock": wording.duration(preparation.seconds),
         "training items": preparation.training_items,
@@ -80,43 +73,40 @@ def _preparation(preparation: Preparation) -> dict[str, Any]:
     }
 
 
-def _inference(inference: Inference) -> dict[str, Any]:
-    below = "" if inference.meets_target else ", below the target, so the latency does not count"
+def _inference(inference: schema.Inference) -> dict[str, Any]:
+    missed = (
+        "" if inference.meets_target else ", short of the target, so the latency does not count"
+    )
     latency = inference.latency_ms.model_dump() if inference.latency_ms else {}
     times = {name: latency.get(name) for name in ("mean", "p50", "p90", "p99")}
     times["floor"] = inference.floor_ms
     return {
-        "quality": wording.number(inference.quality) + below,
+        "quality": wording.number(inference.quality) + missed,
         "items": inference.items,
         **{name: _if_known(value, wording.milliseconds) for name, value in times.items()},
     }
 
 
-def _audit(audit: Audit, measured: bool) -> dict[str, Any]:
-    def change(pairs: Paired) -> str:
+def _audit(audit: schema.Audit, measured: bool) -> dict[str, Any]:
+    def change(pairs: schema.Paired) -> str:
         return f"{wording.number(pairs.before)} to {wording.number(pairs.after)}"
 
-    found = {"control run": _if_known(audit.control, notes.control)}
+    facts = {"control run": _if_known(audit.control, notes.control)}
     if audit.control:
-        found["its clock at the end"] = _if_known(audit.control.wall_seconds, wording.duration)
+        facts["its clock at the end"] = _if_known(audit.control.wall_seconds, wording.duration)
     if not measured:
-        return found
+        return facts
     for made in audit.confirmations:
         took = wording.duration(made.load_seconds + made.answer_seconds)
-        found[f"checkpoint {made.index + 1}, again"] = (
+        facts[f"checkpoint {made.index + 1}, again"] = (
             f"{wording.number(made.quality)} in {took}, warmed on {made.warmed_on}"
         )
-    found["batches to single items"] = _if_known(audit.served, change)
+    facts["batches to single items"] = _if_known(audit.served, change)
     if altered := audit.altered:
-        found[f"{altered.items:,} items to altered"] = (
+        facts[f"{altered.items:,} items to altered"] = (
             f"{change(altered)}; {altered.slower:,} slower, {altered.faster:,} faster"
         )
-    return found
-
-
-def _limits(result: Result) -> dict[str, Any]:
-    limits = {"time_limit": result.conditions.time_limit} | result.conditions.limits
-    return {name: _if_known(value, wording.number) for name, value in limits.items()}
+    return facts
 
 
 def _system(result: Result) -> dict[str, Any]:
@@ -165,7 +155,7 @@ def _entry(result: Result) -> dict[str, Any]:
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    """Each value under the dotted key that overrides it."""
+    """Flatten a config to the keys that overrides use, such as `optimizer.lr`."""
     flat: dict[str, str] = {}
     for key, value in config.items():
         if isinstance(value, dict) and value and len(prefix) < _LONGEST_KEY:

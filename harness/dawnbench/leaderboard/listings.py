@@ -1,4 +1,4 @@
-"""What stands on the boards, a set or a single run, and with what standing."""
+"""Turning stored runs into listings. A listing is one whole set, or one run that stands alone."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from dawnbench.leaderboard.collect import Found, Run
+from dawnbench.leaderboard.collect import StoredResults
 from dawnbench.results import figures, notes, ranking
 from dawnbench.results.schema import Figures, Result, RunSet
 
@@ -15,19 +15,15 @@ Standing = Literal["ranked", "provisional", "unranked", "self-reported"]
 
 @dataclass(frozen=True)
 class Listing:
-    run: Run
-    """Of a set, the run with the median time, which lends it its description and its curve."""
+    """For a set, `result` and `path` are those of its run with the median time."""
+
+    result: Result
+    path: str
     figures: Figures
     standing: Standing
-    reasons: tuple[str, ...] = ()
-    """Why it is unranked."""
-    caveats: tuple[str, ...] = ()
-    """Why its figures cannot be compared with the others at all."""
+    reasons: tuple[str, ...]  # why it is unranked
+    caveats: tuple[str, ...]  # why it cannot be compared at all, such as "unofficial data"
     members: tuple["Listing", ...] = ()
-
-    @property
-    def result(self) -> Result:
-        return self.run.result
 
     @property
     def id(self) -> str:
@@ -48,64 +44,57 @@ class Listing:
         return self.result.hardware
 
 
-def of(found: Found) -> list[Listing]:
-    targets = usual_targets([run.result for run in found.runs])
+def of(stored: StoredResults) -> list[Listing]:
+    targets = _usual_targets([result for result, _ in stored.runs])
     listed: list[Listing] = []
     in_sets: dict[str, list[Listing]] = defaultdict(list)
-    for run in found.runs:
-        single = _single(run, targets.get(run.result.task.name))
-        (in_sets[run.result.set_id] if run.result.set_id else listed).append(single)
+    for result, path in stored.runs:
+        single = _of_run(result, path, targets.get(result.task.name))
+        (in_sets[result.set_id] if result.set_id else listed).append(single)
     for set_id, members in in_sets.items():
-        listed += _together(found.sets.get(set_id), members)
+        listed += _of_set(stored.sets.get(set_id), members)
     return listed
 
 
-def usual_targets(results: Sequence[Result]) -> dict[str, float]:
-    """Each task's own target: that of its ranked runs, else the commonest that claims to be."""
-    votes = Counter((r.task.name, r.task.target) for r in results if not _changed_target(r))
+def _usual_targets(results: Sequence[Result]) -> dict[str, float]:
+    """Each task's target: that of its ranked runs, or else the commonest that no user set."""
+    votes = Counter((r.task.name, r.task.target) for r in results if not r.task.own_target)
     ranked = Counter((r.task.name, r.task.target) for r in results if r.ranked)
-    return dict(sorted(votes, key=lambda vote: (ranked[vote], votes[vote], vote)))
+    merits = {
+        (r.task.name, r.task.target): r.task.goal.metric.merit(r.task.target) for r in results
+    }
+    return dict(sorted(votes, key=lambda vote: (ranked[vote], votes[vote], merits[vote])))
 
 
-def _changed_target(result: Result) -> bool:
-    return result.task.own_target
-
-
-def _single(run: Run, usual_target: float | None) -> Listing:
-    result = run.result
+def _of_run(result: Result, path: str, usual_target: float | None) -> Listing:
     caveats = []
-    if result.task.target != usual_target or _changed_target(result):
+    if result.task.target != usual_target or result.task.own_target:
         caveats.append(f"other target: {result.task.target:g}")
     if not (result.task.official_data or result.self_reported):
         caveats.append("unofficial data")
-    listing = Listing(run, figures.of_run(result), "provisional", caveats=tuple(caveats))
-    if result.self_reported:
-        return replace(listing, standing="self-reported")
-    if caveats or ranking.standing(result) == "unranked":
-        return replace(listing, standing="unranked", reasons=tuple(ranking.reasons(result)))
-    return listing
+    standing = "unranked" if caveats and not result.self_reported else ranking.standing(result)
+    reasons = ranking.reasons(result) if standing == "unranked" else []
+    return Listing(result, path, figures.of_run(result), standing, tuple(reasons), tuple(caveats))
 
 
-def _together(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
-    """One listing for a valid set; otherwise its runs, one by one."""
+def _of_set(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
+    """A valid set becomes one listing. The runs of any other set are listed one by one."""
     if planned is None:
-        return _apart(members, "its set.json was not found")
-    runs = [member.result for member in members]
-    if figures.misfit(planned, runs):
-        return _apart(members, "its set's runs do not match its set.json or one another")
-    settled = ranking.judged(planned, runs)
-    if settled.status == "provisional":
-        return members
-    if reason := ranking.no_figures_because(planned, runs):
-        return _apart(members, reason)
+        return _unranked(members, "its set.json was not found")
+    settled = ranking.judged(planned, runs := [member.result for member in members])
+    if not settled.ranked and figures.misfit(planned, runs):
+        return _unranked(members, "its set's runs do not match its set.json or one another")
+    if settled.status != "valid":
+        reason = ranking.no_figures_because(planned, runs)
+        return _unranked(members, reason) if reason else members
     by_time = sorted(
         members, key=lambda m: (m.figures.train_seconds is None, m.figures.train_seconds)
     )
     ranked = settled.ranked and all(member.standing == "provisional" for member in members)
-    whole = Listing(
-        by_time[(len(members) - 1) // 2].run,
-        settled.figures,
-        "ranked" if ranked else "unranked",
+    whole = replace(
+        by_time[(len(members) - 1) // 2],
+        figures=settled.figures,
+        standing="ranked" if ranked else "unranked",
         reasons=tuple(settled.unranked_because),
         caveats=tuple(dict.fromkeys(caveat for m in members for caveat in m.caveats)),
         members=tuple(members),
@@ -113,5 +102,5 @@ def _together(planned: RunSet | None, members: list[Listing]) -> list[Listing]:
     return [whole]
 
 
-def _apart(members: Sequence[Listing], reason: str) -> list[Listing]:
+def _unranked(members: Sequence[Listing], reason: str) -> list[Listing]:
     return [replace(m, standing="unranked", reasons=(*m.reasons, reason)) for m in members]

@@ -1,19 +1,18 @@
-"""The site's files, as text. Everything taken from a result passes through Jinja's escaping."""
+"""Rendering the static site: the index, its rows and script, and a page for each listing."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dawnbench.leaderboard import boards, charts, facts
 from dawnbench.leaderboard.boards import Board, Row
 from dawnbench.leaderboard.listings import Listing
 from dawnbench.leaderboard.publish import PAGES
-from dawnbench.render import wording
+from dawnbench.render.charts import COLOURS
+from dawnbench.render.pages import templates
+from dawnbench.results.labels import LABELS
 from dawnbench.system.files import digest
 
 FIRST_ROWS = 10
@@ -21,19 +20,22 @@ MOST_SUGGESTIONS = 200
 _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
 
 
-def render(listings: Sequence[Listing], made: Sequence[Board]) -> dict[str, str]:
-    """Each file's content under its path."""
-    jinja = environment()
-    static = files(__package__) / "static"
-    site = {name: (static / name).read_text("utf-8") for name in ("site.css", "site.js")}
+def render(listings: Sequence[Listing], all_boards: Sequence[Board]) -> dict[str, str]:
+    """Map the path of each file of the site to its content."""
+    jinja = templates(__package__)
+    jinja.globals.update(labels=LABELS, row_of=boards.row_of, facts=facts)
+    jinja.filters.update(page=page, anchor=_anchor)
+    jinja.tests["web_address"] = _WEB_ADDRESS.fullmatch
+    site = {name: jinja.get_template(name).render() for name in ("site.css", "site.js")}
 
-    # The index holds each board's first rows; site.js takes the rest from rows.js as they are
-    # asked for, so the page that the browser lays out does not grow with the results.
+    # The index holds only each board's first rows, to stay small. site.js gets more from rows.js.
     row_html = jinja.get_template("parts.html").module.row  # type: ignore[attr-defined]
-    rows = [[[row_html(row, b.metric), *_keys(row)] for row in b.rows] for b in made]
+    rows = [[[row_html(row, b), *_keys(row)] for row in b.rows] for b in all_boards]
     site["rows.js"] = f"const ROWS = {json.dumps(rows, separators=(',', ':'))};\n"
     site["index.html"] = jinja.get_template("index.html").render(
-        tasks=[_task(name, listed, made) for name, listed in boards.by_task(listings).items()],
+        tasks=[
+            _task(name, listed, all_boards) for name, listed in boards.by_task(listings).items()
+        ],
         hardware=_commonest(listing.hardware for listing in listings),
         frameworks=_commonest(listing.result.entry.framework for listing in listings),
         first_rows=FIRST_ROWS,
@@ -53,7 +55,7 @@ def render(listings: Sequence[Listing], made: Sequence[Board]) -> dict[str, str]
 
 
 def page(listing: Listing) -> str:
-    """A path that is safe on any system, and the same in every build."""
+    """The path of a listing's page. It is valid on any system, and the same in every build."""
     names = listing.result.task.name, listing.result.entry.name, listing.id
     unique = digest(json.dumps([*names, bool(listing.members)]))[:12]
     return f"{PAGES}/{_slug(names[1])}-{unique}.html"
@@ -69,7 +71,7 @@ def _anchor(task: str) -> str:
 
 
 def _keys(row: Row) -> list[Any]:
-    """What site.js sorts and filters by, in the order of its KEYS."""
+    """The values that site.js sorts and filters by, in the order of its KEYS."""
     listing, result = row.listing, row.listing.result
     return [
         f"{result.entry.name} {listing.byline}",
@@ -81,37 +83,22 @@ def _keys(row: Row) -> list[Any]:
     ]
 
 
-def _task(name: str, listings: Sequence[Listing], made: Sequence[Board]) -> dict[str, Any]:
-    own = {board.metric: board for board in made if board.task == name}
-    times, costs = own.get(boards.TIME), own.get(boards.COST)
-    leading = times.comparable[: charts.MOST_CURVES] if times else []
+def _task(name: str, listings: Sequence[Listing], all_boards: Sequence[Board]) -> dict[str, Any]:
+    own = {board.figure: board for board in all_boards if board.task == name}
+    times, costs = own.get("train_seconds"), own.get("train_cost_usd")
+    leading = [row.listing for row in times.comparable[:COLOURS]] if times else []
     return {
         "name": name,
         "goal": next((str(each.result.task.goal) for each in listings if not each.caveats), None),
         "count": len(listings),
-        "boards": [(n, board) for n, board in enumerate(made) if board.task == name],
-        "curves": charts.curves([row.listing for row in leading]),
+        "boards": [(n, board) for n, board in enumerate(all_boards) if board.task == name],
+        "leading": leading,
+        "curves": charts.curves(leading),
         "frontier": costs and charts.time_against_cost(costs),
-        "on_no_board": [x for x in listings if all(m.of(x) is None for m in boards.METRICS)],
+        "on_no_board": [x for x in listings if not x.figures.model_dump(exclude_none=True)],
     }
 
 
 def _commonest(values: Iterable[str | None]) -> list[str]:
     counts = Counter(value for value in values if value)
     return sorted((value for value, _ in counts.most_common(MOST_SUGGESTIONS)), key=str.lower)
-
-
-def environment() -> Environment:
-    jinja = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-        finalize=lambda value: wording.line(value) if type(value) is str else value,
-    )
-    jinja.globals.update(boards=boards, charts=charts, facts=facts, wording=wording)
-    jinja.filters.update(page=page, anchor=_anchor)
-    jinja.tests["web_address"] = _WEB_ADDRESS.fullmatch
-    return jinja

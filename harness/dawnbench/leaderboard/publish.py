@@ -1,4 +1,4 @@
-"""Putting the site in a folder, without harm to anything else that is in it."""
+"""Writing the site into a folder, without touching the user's own files there."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from dawnbench.system.files import write_text
 MANIFEST = ".dawnbench-site"
 PAGES = "runs"
 _HEADING = "# dawnbench replaces or removes these files, and no others, when it rebuilds the site."
-# Whatever a manifest says, nothing else can be the site's.
+# Only files with these names are ever removed, even if the manifest lists others.
 _OWN = re.compile(rf"index\.html|(site|rows)\.(css|js)|{PAGES}/[a-z0-9-]+\.html")
 _REMEDY = "Move it, or give --site another folder."
 
@@ -29,7 +29,7 @@ def publish(files: Mapping[str, str], folder: Path) -> None:
             raise UserError(f"{folder / name} was not written by dawnbench. {_REMEDY}")
     try:
         pages.mkdir(parents=True, exist_ok=True)
-        # Listed before they are written, so that the next build can clean up an interrupted one.
+        # The manifest is written first, so that the next build can clean up an interrupted one.
         _record(folder, own | set(files))
         for name in own:
             (folder / name).unlink(missing_ok=True)

@@ -9,10 +9,10 @@ from rich.text import Text
 
 from dawnbench.leaderboard.boards import Board, Row
 from dawnbench.render import wording
+from dawnbench.results.labels import LABELS
 
 MOST_ROWS = 50
-# A pipe or a file has no width to wrap at, and a row on one line can be searched.
-_PIPE_WIDTH = 400
+_PIPE_WIDTH = 400  # in a pipe or a file, each row stays on one line so that grep finds it
 _ROOM_FOR_ALL_COLUMNS = 110
 _STYLES = {"ranked": "bold green", "provisional": "cyan"}
 
@@ -24,7 +24,7 @@ def show(boards: Sequence[Board]) -> None:
     for board in boards:
         rows = board.rows[:MOST_ROWS]
         reasons = list(dict.fromkeys(reason for row in rows for reason in _footnotes(row)))
-        title = f"{board.task}: {board.metric.title.lower()}"
+        title = f"{board.task}: {LABELS[board.figure].title}"
         if board.comparable:
             title += f" ({board.leader.listing.result.task.goal})"
         out.print(Text(wording.line(title), "bold"))
@@ -41,8 +41,8 @@ def _table(board: Board, rows: Sequence[Row], reasons: list[str], width: int) ->
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     table.add_column("#", justify="right")
     table.add_column("entry", overflow="fold")
-    table.add_column(board.metric.title.lower(), justify="right", no_wrap=True)
-    if board.metric.is_training:
+    table.add_column(LABELS[board.figure].title, justify="right", no_wrap=True)
+    if board.is_training:
         table.add_column("latency", justify="right", no_wrap=True)
     table.add_column("standing", overflow="fold", min_width=len("self-reported"))
     table.add_column("hardware", no_wrap=True, max_width=width // 4 - 3)
@@ -53,12 +53,15 @@ def _table(board: Board, rows: Sequence[Row], reasons: list[str], width: int) ->
         name = Text(wording.line(result.entry.name))
         if byline := wording.line(row.listing.byline):
             name.append(f" ({byline})", "dim")
-        cells = [Text(str(row.rank or "")), name, Text(board.metric.format(row.value), "bold")]
-        if board.metric.is_training:
+        cells = [
+            Text(str(row.rank or "")),
+            name,
+            Text(wording.figure(board.figure, row.value), "bold"),
+        ]
+        if board.is_training:
             cells.append(Text("-" if latency is None else wording.milliseconds(latency)))
         system = [wording.line(row.listing.hardware), wording.line(result.entry.framework or "-")]
-        cells += [_standing(row, reasons), *map(Text, system if wide else system[:1])]
-        table.add_row(*cells)
+        table.add_row(*cells, _standing(row, reasons), *map(Text, system if wide else system[:1]))
     return table
 
 

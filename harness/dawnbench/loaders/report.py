@@ -1,15 +1,13 @@
-"""A sweep in words, and as one page that needs no other file and no script."""
+"""The loader benchmark's report, as Markdown and as one HTML page."""
 
 import json
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
-from dawnbench.leaderboard import pages
 from dawnbench.loaders.record import Cell, Measurement, Sweep
-from dawnbench.render import wording
+from dawnbench.render import pages, wording
+from dawnbench.render.tables import markdown_table
 
 MODES = {
     "alone": "the loader alone",
@@ -45,29 +43,16 @@ COLUMNS: dict[str, Callable[[Measurement], str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Panel:
-    """The cells that differ only in their loader, fastest first."""
-
-    title: str
-    cells: list[Cell]
-
-    @property
-    def most(self) -> float:
-        return max((max(c.measurement.rates) for c in self.cells if c.measurement), default=1)
+def _panels(sweep: Sweep) -> dict[str, list[Cell]]:
+    """Group the cells that differ only in their loader, fastest first, under a title."""
+    panels: dict[str, list[Cell]] = {_setting(cell): [] for cell in sweep.cells}
+    for cell in sorted(sweep.cells, key=_rate, reverse=True):
+        panels[_setting(cell)].append(cell)
+    return panels
 
 
-def panels(sweep: Sweep) -> list[Panel]:
-    grouped: dict[str, list[Cell]] = {}
-    for cell in sweep.cells:
-        grouped.setdefault(_setting(cell), []).append(cell)
-    return [
-        Panel(
-            title,
-            sorted(cells, key=lambda c: -c.measurement.samples_per_second if c.measurement else 0),
-        )
-        for title, cells in grouped.items()
-    ]
+def _rate(cell: Cell) -> float:
+    return cell.measurement.samples_per_second if cell.measurement else 0
 
 
 def _setting(cell: Cell) -> str:
@@ -76,24 +61,25 @@ def _setting(cell: Cell) -> str:
 
 
 def outcome(cell: Cell) -> str:
-    """Why it has no figures."""
+    """Why a cell has no figures."""
     status = "not run" if cell.status == "waiting" else cell.status
     return wording.line(f"{status}: {cell.reason}" if cell.reason else status)
 
 
-def conversion(cell: Cell) -> str:
+def _figures(cell: Cell) -> list[str]:
+    """A measured cell's text under each of COLUMNS, and then under "conversion"."""
     made = cell.repackaging
-    return f"{made.seconds:.1f} s, {size(made.size_bytes)}" if made else "none"
+    conversion = f"{made.seconds:.1f} s, {size(made.size_bytes)}" if made else "none"
+    return [*(show(cell.measurement) for show in COLUMNS.values() if cell.measurement), conversion]
 
 
 def line(cell: Cell) -> str:
-    measured = cell.measurement
-    figure = f"{measured.samples_per_second:,.0f} samples/s" if measured else outcome(cell)
+    figure = f"{_rate(cell):,.0f} samples/s" if cell.measurement else outcome(cell)
     return f"{cell.loader} on {_setting(cell)}: {figure}"
 
 
 def notes(sweep: Sweep) -> list[str]:
-    said = ["This is a smoke run on made-up data: its figures mean nothing."] * sweep.smoke
+    said = [wording.SMOKE_WARNING] * sweep.smoke
     said += (
         f"{wording.line(data.name)} has {data.pngs:,} PNG files. A format may store them decoded "
         "or as JPEGs, so the rows do not do equal work."
@@ -104,20 +90,12 @@ def notes(sweep: Sweep) -> list[str]:
 
 
 def text(sweep: Sweep) -> str:
-    """A Markdown table for each panel."""
-    lines, heads = notes(sweep), ["loader", *COLUMNS, "conversion"]
-    for panel in panels(sweep):
-        rows = [heads] + [
-            [cell.loader, *(show(m) for show in COLUMNS.values()), conversion(cell)]
-            for cell in panel.cells
-            if (m := cell.measurement)
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        rows.insert(1, ["-" * width for width in widths])
-        lines += ("", panel.title, "")
-        if len(rows) > 2:
-            lines += ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
-        lines += (f"{c.loader}: {outcome(c)}" for c in panel.cells if not c.measurement)
+    lines = notes(sweep)
+    for title, cells in _panels(sweep).items():
+        lines += ("", title, "")
+        if rows := [[cell.loader, *_figures(cell)] for cell in cells if cell.measurement]:
+            lines.append(markdown_table([["loader", *COLUMNS, "conversion"], *rows]))
+        lines += (f"{cell.loader}: {outcome(cell)}" for cell in cells if not cell.measurement)
     return "\n".join(lines).strip()
 
 
@@ -130,19 +108,14 @@ def plan(axes: dict[str, list[Any]], as_json: bool) -> str:
 
 
 def page(sweep: Sweep) -> str:
-    static = files("dawnbench.leaderboard") / "static"
-    return (
-        pages.environment()
-        .get_template("loaders.html")
-        .render(
-            sweep=sweep,
-            panels=panels(sweep),
-            titles={library.name: library.title for library in sweep.loaders},
-            columns=COLUMNS,
-            notes=notes(sweep),
-            outcome=outcome,
-            conversion=conversion,
-            size=size,
-            styles=[(static / name).read_text("utf-8") for name in ("site.css", "study.css")],
-        )
+    template = pages.templates(__package__).get_template("loaders.html")
+    return template.render(
+        sweep=sweep,
+        panels=_panels(sweep),
+        titles={library.name: library.title for library in sweep.loaders},
+        columns=COLUMNS,
+        notes=notes(sweep),
+        outcome=outcome,
+        figures=_figures,
+        size=size,
     )

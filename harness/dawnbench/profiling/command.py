@@ -1,13 +1,12 @@
 """`dawnbench profile`: record -> read each rank's trace -> advise -> JSON, page and terminal."""
 
 from dawnbench.config import entries
-from dawnbench.profiling import page, recording, terminal
+from dawnbench.profiling import recording, report
 from dawnbench.system import console, paths
 from dawnbench.system.files import write_text
 
 
 def command(entry_name: str, overrides: list[str], as_json: bool) -> int:
-    """Profile an entry's training, and give the exit status."""
     try:
         profile, folder = recording.record(entries.find(entry_name), overrides)
     except KeyboardInterrupt:
@@ -15,7 +14,7 @@ def command(entry_name: str, overrides: list[str], as_json: bool) -> int:
         return 130
     text = paths.without_home(profile.model_dump_json(indent=2))
     write_text(folder / "profile.json", text + "\n")
-    write_text(folder / "profile.html", page.render(profile))
-    print(text if as_json else terminal.as_text(profile))
+    write_text(folder / "profile.html", report.page(profile))
+    print(text if as_json else report.text(profile))
     console.say(f"The page is at {folder / 'profile.html'}")
     return 0

@@ -1,1 +1,1 @@
-"""The pages, tables and charts that the reports share."""
+"""What all reports share: the HTML page and its CSS, charts, tables and number formats."""

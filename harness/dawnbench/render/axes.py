@@ -1,4 +1,4 @@
-"""Where a value falls along one side of a chart, and which values are marked there."""
+"""A chart's axis: its range, its ticks, and the position of a value on it."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ class Axis:
     is_log: bool = False
 
     def share(self, value: float) -> float:
-        """From 0 to 1. What lies beyond an end, like zero on a log axis, is put at that end."""
+        """The position of a value, from 0 to 1. One that is out of range is put at the end."""
         value = min(max(value, self.low), self.high)
         if self.is_log:
             return math.log(value / self.low) / math.log(self.high / self.low)
@@ -28,7 +28,7 @@ def linear(low: float, high: float) -> Axis:
     least = (high - low) / _MOST_TICKS
     decade = 10.0 ** math.floor(math.log10(least))
     step = next(decade * times for times in (1, 2, 5, 10) if decade * times >= least)
-    # Rounded, or 0.3 / 0.1 would fall just short of 3 and gain a tick.
+    # Without rounding, 0.3 / 0.1 falls just short of 3 and the axis gains a tick.
     first, last = math.floor(round(low / step, 6)), math.ceil(round(high / step, 6))
     return Axis(first * step, last * step, [n * step for n in range(first, last + 1)])
 

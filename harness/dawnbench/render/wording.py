@@ -1,26 +1,36 @@
-"""Figures and descriptions, in the words that the terminal and the site share."""
+"""Numbers and other people's text, formatted alike for the terminal and for pages."""
 
 import re
 from decimal import Decimal
 
+from dawnbench.results.labels import LABELS
 from dawnbench.system.console import printable
 
-# Marks that turn the text after them around, and halves of characters, which cannot be encoded.
+SMOKE_WARNING = "This is a smoke run on made-up data: its figures mean nothing."
+# Bidirectional controls reverse the text after them, and lone surrogates cannot be encoded.
 _UNSHOWABLE = re.compile("[\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def line(text: str) -> str:
-    """Other people's text as one line that changes nothing around it."""
+    """Untrusted text as one line, without control characters."""
     if text.isascii() and text.isprintable():
         return text
     return " ".join(_UNSHOWABLE.sub("", printable(text)).split())
 
 
 def number(value: float) -> str:
-    """Four significant digits, or all of a longer whole part; an exponent only at the extremes."""
-    if value >= 1e12 or 0 < value < 1e-9:
+    """For example 0.0739, 9.432 or 12,346. Only extreme values get an exponent."""
+    if abs(value) >= 1e12 or 0 < abs(value) < 1e-9:
         return f"{value:.4g}"
-    return f"{value:,.0f}" if value >= 1000 else f"{Decimal(f'{value:.4g}'):,f}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{Decimal(f'{value:.4g}'):,f}"
+
+
+def tick(value: float) -> str:
+    """A label that is short enough for an axis, such as 0.25 or 1e-6."""
+    if value == 0 or 1e-3 <= abs(value) < 1e6:
+        return number(value)
+    digits, power = f"{value:.2e}".split("e")
+    return f"{float(digits):g}e{int(power)}"
 
 
 def duration(seconds: float) -> str:
@@ -37,3 +47,8 @@ def dollars(value: float) -> str:
 
 def gibibytes(count: int) -> str:
     return f"{Decimal(count) / 2**30:,.2f} GiB"
+
+
+def figure(name: str, value: float) -> str:
+    """One of the four figures with its unit: `figure("latency_ms", 2)` is "2 ms"."""
+    return {"s": duration, "$": dollars, "ms": milliseconds}[LABELS[name].unit](value)

@@ -1,11 +1,11 @@
-"""From runs to a study's findings: spreads, the best of what was tuned, and speed-ups. No I/O."""
+"""Comparing a study's points: medians over seeds, the best tuned values, and speed-ups."""
 
 import math
 from collections.abc import Sequence
 from statistics import median
 
 from dawnbench.studies.measures import LATENCY, SECONDS
-from dawnbench.studies.record import Point, Run, Spread
+from dawnbench.studies.record import PointRecord, RunRecord, Spread
 
 
 def spread(values: Sequence[float | None]) -> Spread:
@@ -19,35 +19,33 @@ def spread(values: Sequence[float | None]) -> Spread:
     )
 
 
-def spreads(runs: Sequence[Run]) -> dict[str, Spread]:
+def spreads(runs: Sequence[RunRecord]) -> dict[str, Spread]:
     names = dict.fromkeys(name for run in runs for name in run.figures)
     return {name: spread([r.figures[name] for r in runs if name in r.figures]) for name in names}
 
 
-def middle(point: Point, figure: str) -> float | None:
-    return point.figures[figure].median if figure in point.figures else None
-
-
-def deciding(points: Sequence[Point]) -> str:
-    """The figure that points are compared by: time to target, or latency where nothing trains."""
+def deciding(points: Sequence[PointRecord]) -> str:
+    """Points are compared by time to target, or by latency if no entry trains."""
     return SECONDS if any(SECONDS in point.figures for point in points) else LATENCY
 
 
-def compare(points: Sequence[Point]) -> None:
-    """Choose a point for each name, and set the speed-ups over the first name."""
+def compare(points: Sequence[PointRecord]) -> None:
+    """Mark the fastest point of each name as chosen, and set its speed-up over the first name."""
     figure = deciding(points)
 
-    def slowness(point: Point) -> tuple[float, float]:
-        """Among points that miss, the one that came closest leads."""
-        return middle(point, figure) or math.inf, -(middle(point, "best_quality") or 0)
+    def slowness(point: PointRecord) -> tuple[float, float]:
+        """If all points miss the target, the one with the best quality is chosen."""
+        quality = point.median("best_quality")
+        shortfall = math.inf if quality is None else -point.goal.metric.merit(quality)
+        return point.median(figure) or math.inf, shortfall
 
-    best: dict[str, Point] = {}
+    best: dict[str, PointRecord] = {}
     for point in points:
         best[point.name] = min(best.get(point.name, point), point, key=slowness)
-    baseline = middle(best[points[0].name], figure)
+    baseline = best[points[0].name].median(figure)
     for point in best.values():
         point.chosen = True
-        if baseline and (taken := middle(point, figure)):
+        if baseline and (taken := point.median(figure)):
             point.speed_up = baseline / taken
     for point in best.values():
         gains = [gain for part in point.parts if (gain := best[part].speed_up)]

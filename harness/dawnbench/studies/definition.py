@@ -1,4 +1,4 @@
-"""A study's file: its format, and which of its two settings applies."""
+"""Reading a study's YAML file, and choosing between its full and its small setting."""
 
 import shlex
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from dawnbench.config import entries, groups
 from dawnbench.config.yaml_files import read_yaml
-from dawnbench.results.schema import Fraction
+from dawnbench.results.schema import Quality
 from dawnbench.studies import sweeps
 from dawnbench.system import paths
 from dawnbench.system.errors import UserError, explain, unknown
@@ -19,7 +19,7 @@ MAX_THRESHOLDS = 20
 
 
 def _words(value: Any) -> Any:
-    """A line is split as a shell would split it; a list has one argument in each item."""
+    """A string is split as a shell would split it. A list is taken as it is."""
     return shlex.split(value) if isinstance(value, str) else value
 
 
@@ -30,7 +30,7 @@ class _Setting(BaseModel, extra="forbid", frozen=True):
     overrides: Arguments = []
     points: dict[str, Arguments] = {}
     combine: dict[str, Annotated[list[str], Field(min_length=2)]] = {}
-    thresholds: Annotated[list[Fraction], Field(max_length=MAX_THRESHOLDS)] = []
+    thresholds: Annotated[list[Quality], Field(max_length=MAX_THRESHOLDS)] = []
 
 
 class _File(_Setting, frozen=True):
@@ -47,15 +47,12 @@ class _File(_Setting, frozen=True):
 class Study:
     name: str
     title: str
-    points: dict[str, tuple[str, list[str]]]
-    """Under each name, the entry and the overrides, which may hold sweeps."""
-    parts: dict[str, list[str]] = field(default_factory=dict)
-    """For a point that combines others, their names."""
+    points: dict[str, tuple[str, list[str]]]  # name -> (entry, overrides that may hold sweeps)
+    parts: dict[str, list[str]] = field(default_factory=dict)  # the file's `combine`
     tune: Sequence[str] = ()
     thresholds: Sequence[float] = ()
     hint: str | None = None
-    levelling: Sequence[str] = ()
-    """The user's overrides of keys in which the points were to differ."""
+    levelling: Sequence[str] = ()  # command-line overrides of keys in which the points differ
 
 
 def of_sweep(entry: str) -> Study:
@@ -64,7 +61,7 @@ def of_sweep(entry: str) -> Study:
 
 
 def find(name_or_file: str, small: bool, overrides: Sequence[str]) -> Study:
-    """A smoke run takes the small setting, where there is one, and one seed."""
+    """With smoke=true, a study uses one seed, and its small setting if it has one."""
     path = _locate(name_or_file)
     file = _read(path)
     if small and not file.small:
@@ -83,12 +80,12 @@ def find(name_or_file: str, small: bool, overrides: Sequence[str]) -> Study:
     given = {key for _, words in points.values() for key in sweeps.last_of_each(words)}
     if stray := [key for key in file.tune if key not in given]:
         raise UserError(f"{path}: `tune` names '{stray[0]}', but no override gives it values.")
-    title = file.title or path.stem
     levelling = [
         override
         for key, override in sweeps.last_of_each(overrides).items()
         if len({sweeps.last_of_each(words).get(key) for _, words in points.values()}) > 1
     ]
+    title = file.title or path.stem
     return Study(
         name, title, points, setting.combine, file.tune, setting.thresholds, hint, levelling
     )
@@ -106,7 +103,7 @@ def _with_combinations(setting: _Setting, path: Path) -> dict[str, list[str]]:
 
 
 def _split(words: list[str], entry: str, common: list[str], path: Path) -> tuple[str, list[str]]:
-    """A point may begin with an entry of its own. A folder is sought beside the file first."""
+    """A point's first word may name its own entry, such as a folder beside the study's file."""
     if words and "=" not in words[0] and not words[0].startswith("~"):
         entry, *words = words
     if entry not in entries.names() and (path.parent / entry).is_dir():

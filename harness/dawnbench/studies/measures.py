@@ -1,15 +1,15 @@
-"""What one stored run tells a study."""
+"""Reading the figures that a study needs from one stored run."""
 
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench.results import figures, schema, store
+from dawnbench.results import figures, store
 from dawnbench.results.metrics import Target
 from dawnbench.results.schema import Result
 from dawnbench.run.launchers.base import FINISHED, Attempt
-from dawnbench.studies import record
+from dawnbench.studies.record import RunRecord
 
 SECONDS, LATENCY = "seconds_to_target", "latency_ms"
 
@@ -18,46 +18,41 @@ def seconds_to(threshold: float) -> str:
     return f"seconds_to_{threshold:g}"
 
 
-def of(attempt: Attempt | None, thresholds: Sequence[float]) -> record.Run:
+def of(attempt: Attempt | None, thresholds: Sequence[float]) -> RunRecord:
     if attempt is None:
-        return record.Run(status="unfinished")
+        return RunRecord(status="unfinished")
     if (folder := attempt.folder) is None:
-        return record.Run(status="failed", error=attempt.error)
+        return RunRecord(status="failed", error=attempt.error)
     result = store.read(Result, folder / "result.json")
     cut_short = "failed" if attempt.error else "unfinished"
-    return record.Run(
+    return RunRecord(
         status=cut_short if result.status == "interrupted" else result.status,
         folder=f"{folder.parent.name}/{folder.name}",
         seed=result.entry.seed,
         error=attempt.error or result.error,
         hardware=result.hardware,
         shared=_shared(result, folder),
-        figures=_figures(result, _samples(folder), thresholds) if result.status in FINISHED else {},
+        figures=_figures(result, folder, thresholds) if result.status in FINISHED else {},
         curve=result.training.curve if result.training else [],
     )
 
 
-def _figures(
-    result: Result, samples: Sequence[tuple[float, float]], thresholds: Sequence[float]
-) -> dict[str, float | None]:
+def _figures(result: Result, folder: Path, thresholds: Sequence[float]) -> dict[str, float | None]:
     known: dict[str, float | None] = {}
     if result.inference:
         known[LATENCY] = figures.of_run(result).latency_ms
         known["best_quality"] = result.inference.quality
     if not (training := result.training):
         return known
-
-    def first_at(quality: float) -> schema.CurvePoint | None:
-        index = figures.first_at_target(training.curve, Target(result.task.goal.metric, quality))
-        return None if index is None else training.curve[index]
-
     for threshold in thresholds:
-        known[seconds_to(threshold)] = passed.seconds if (passed := first_at(threshold)) else None
-    met = first_at(result.task.target)
+        index = figures.first_at_target(training.curve, Target(result.task.goal.metric, threshold))
+        known[seconds_to(threshold)] = None if index is None else training.curve[index].seconds
+    met = None if (index := figures.counting(result)) is None else training.curve[index]
     known[SECONDS] = training.seconds_to_target
     known["epochs_to_target"] = met.epoch if met else None
-    known["best_quality"] = figures.best_quality(result) or 0
-    if samples:
+    if (best := figures.best_quality(result)) is not None:
+        known["best_quality"] = best
+    if samples := _samples(folder):
         seconds, count = samples[-1]
         known["samples_per_second"] = count / seconds
         if not met:
@@ -72,7 +67,7 @@ def _figures(
 
 
 def _samples(folder: Path) -> list[tuple[float, float]]:
-    """The clock and the count at each `run.log(samples=...)` of the first rank."""
+    """(seconds, samples) for each call of `run.log(samples=...)` on rank 0."""
     logged = []
     with suppress(OSError, ValueError), (folder / "logs" / "log.jsonl").open("rb") as journal:
         for values in map(json.loads, journal):
@@ -84,6 +79,6 @@ def _samples(folder: Path) -> list[tuple[float, float]]:
 def _shared(result: Result, folder: Path) -> str | None:
     if result.conditions.shared:
         return result.conditions.shared
-    if (note := folder / "shared.txt").exists():  # where version 1 of the rules kept it
+    if (note := folder / "shared.txt").exists():  # runs of rules version 1 have this file
         return note.read_text(encoding="utf-8").strip()
     return "a GPU with other processes" if result.system.other_gpu_processes else None

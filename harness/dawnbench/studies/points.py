@@ -1,4 +1,4 @@
-"""A study's points and their runs, composed without asking anything of this machine."""
+"""Expanding a study into points (configs) and trials (a point with one seed)."""
 
 import json
 import math
@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
-from dawnbench import tasks
 from dawnbench.config import entries
 from dawnbench.config.composition import harness_settings
 from dawnbench.config.entries import Entry
 from dawnbench.config.overrides import Overrides, by_device, key_of, route
 from dawnbench.config.settings import Settings
+from dawnbench.referee.plan import RunConfig
 from dawnbench.run import planning
 from dawnbench.studies import sweeps
 from dawnbench.studies.definition import Study
+from dawnbench.studies.record import label
 from dawnbench.system import console
 from dawnbench.system.errors import UserError
 from dawnbench.system.files import digest
@@ -26,64 +27,34 @@ _NOT_CONTENT = {"runs", "seed", "output", "smoke_first"}
 
 
 @dataclass(frozen=True)
-class Point:
-    """One config of one entry. Points of one name differ only in what is tuned."""
+class StudyPoint:
+    """One config of one entry. Points with the same name differ only in their tuned values."""
 
     name: str
     tuned: str
-    entry: Entry
     overrides: list[str]
-    settings: Settings
-    task: tasks.Task
-    content: str
-    """A hash of all that is known, before a run, to bear on what it measures."""
-
-    @property
-    def label(self) -> str:
-        return label(self.name, self.tuned)
-
-    @property
-    def target(self) -> float:
-        return self.task.rules.target if self.settings.target is None else self.settings.target
+    config: RunConfig
+    content: str  # a hash of the source and settings that can change what a run measures
 
     @cached_property
     def trials(self) -> list["Trial"]:
-        return [Trial(self, index) for index in range(self.settings.runs)]
+        first, trials = self.config.settings.seed, []
+        for number in range(self.config.settings.runs):
+            seed = None if first is None else first + number
+            key = digest(self.content, f"drawn {number}" if seed is None else f"given {seed}")
+            trials.append(Trial(self, number, seed, key[:32]))
+        return trials
 
 
-@dataclass(frozen=True)
-class Trial:
-    """A run that a study wants: a point with one of its seeds."""
-
-    point: Point
-    index: int
-
-    @property
-    def seed(self) -> int | None:
-        first = self.point.settings.seed
-        return None if first is None else first + self.index
-
-    @property
-    def key(self) -> str:
-        seed = f"drawn {self.index}" if self.seed is None else f"given {self.seed}"
-        return digest(self.point.content, seed)[:32]
-
-    @property
-    def overrides(self) -> list[str]:
-        seed = [] if self.seed is None else [f"seed={self.seed}"]
-        return [*self.point.overrides, "runs=1", *seed]
-
-    @property
-    def label(self) -> str:
-        return f"{self.point.label}, seed {self.index + 1} of {self.point.settings.runs}"
+class Trial(NamedTuple):
+    point: StudyPoint
+    number: int  # from 0, among the point's seeds
+    seed: int | None  # None lets the referee draw one
+    key: str  # trials with the same key share one run, even across studies
 
 
-def label(name: str, tuned: str) -> str:
-    return f"{name} ({tuned})" if tuned else name
-
-
-def of(study: Study, overrides: Sequence[str]) -> list[Point]:
-    """Each combination of each point's sweeps. A wrong one is refused before any has run."""
+def of(study: Study, overrides: Sequence[str]) -> list[StudyPoint]:
+    """Compose every combination of the sweeps, so that a wrong one is refused before any run."""
     grids, count = {}, 0
     for name, (_, own) in study.points.items():
         grids[name] = list(map(sweeps.choices, sweeps.last_of_each([*own, *overrides]).values()))
@@ -102,12 +73,15 @@ def of(study: Study, overrides: Sequence[str]) -> list[Point]:
                     raise UserError(f"With `combine`, only what `tune` names is swept: {others[0]}")
                 whole = " ".join(filter(None, [name, *map(_short, others)])) or entry.name
                 points.append(_compose(whole, " ".join(map(_short, tuned)), entry, list(chosen)))
-                runs += points[-1].settings.runs
+                runs += points[-1].config.settings.runs
                 if runs + count - len(points) > sweeps.MAX_RUNS:
                     raise sweeps.too_many()
                 activity.update(len(points))
-    if len({point.settings.output for point in points}) > 1:
+    if len({point.config.settings.output for point in points}) > 1:
         raise UserError("A study has one output=. Give it for all points.")
+    for point, value in product(points, study.thresholds):
+        if not (metric := point.config.task.metric).allows(value):
+            raise UserError(f"thresholds: {value:g} is no {metric.name}, a fraction from 0 to 1.")
     return points
 
 
@@ -115,22 +89,22 @@ def _short(override: str) -> str:
     return override.lstrip("+").removeprefix("entry.")
 
 
-def _compose(name: str, tuned: str, entry: Entry, arguments: list[str]) -> Point:
+def _compose(name: str, tuned: str, entry: Entry, arguments: list[str]) -> StudyPoint:
     try:
         config = planning.compose(entry, overrides := route(arguments, entry))
     except UserError as error:
         raise UserError(f"In the point '{label(name, tuned)}': {error}") from None
-    given = sweeps.last_of_each(arguments)  # a device's defaults hold for the other keys
+    given = sweeps.last_of_each(arguments)  # keys that are not given may vary by device
     left = [[o for o in d if key_of(o) not in given] for d in by_device(entry).values()]
     settings, task = config.settings, config.task
     facts = [config.config, left, _changed(settings), overrides.instance, task.rules.target]
     source = entry.name, config.entry.source_hash, entries.hash_files(entry.pins)
     content = digest(*source, json.dumps(facts, sort_keys=True, default=str))
-    return Point(name, tuned, entry, arguments, settings, task, content)
+    return StudyPoint(name, tuned, arguments, config, content)
 
 
 def _changed(settings: Settings) -> dict[str, Any]:
-    """Without the defaults, so that a setting that a later version adds repeats no run."""
+    """Only the settings that were changed are hashed, so a new default invalidates no run."""
     own, usual = (s.model_dump(mode="json") for s in (settings, _usual_settings()))
     return {key: own[key] for key in own.keys() - _NOT_CONTENT if own[key] != usual[key]}
 

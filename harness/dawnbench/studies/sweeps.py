@@ -1,4 +1,4 @@
-"""Hydra's sweep grammar: from `a=1,2 b=range(3)` to the values of each key. No I/O."""
+"""Expanding Hydra's sweeps, such as `a=1,2` or `b=range(3)`, to one override for each value."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -21,16 +21,16 @@ def last_of_each(overrides: Iterable[str]) -> dict[str, str]:
 
 
 def choices(override: str) -> list[str]:
-    """The overrides that a sweep stands for; any other override stands for itself."""
+    """`a=1,2` gives `a=1` and `a=2`. An override that is no sweep is returned alone."""
     key, _, value = override.partition("=")
     if key == "output" or not {",", "("} & set(value):
         return [override]
-    if "shuffle(" in value.replace(" ", ""):  # which would list a range before it is counted
+    if "shuffle(" in value.replace(" ", ""):  # Hydra would expand even a huge range for it
         raise UserError(f"'{override}': a study keeps its order. Leave out shuffle().")
     try:
         parsed = OverridesParser.create().parse_override(override)
     except HydraException:
-        return [override]  # a path or a link, or else composing the config says what is wrong
+        return [override]  # it is a path or a URL, or composing the config will refuse it
     if not parsed.is_sweep_override():
         return [override]
     if not (parsed.is_choice_sweep() or parsed.is_range_sweep()) or "glob(" in value:

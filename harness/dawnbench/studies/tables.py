@@ -1,4 +1,4 @@
-"""A study's figures as text: the cells of the page's tables, Markdown and CSV. No I/O."""
+"""A study's figures as text: the cells of the page's tables, Markdown and CSV."""
 
 import shlex
 from collections import Counter
@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dawnbench.exchange import to_csv
 from dawnbench.render import wording
-from dawnbench.studies import measures, points
-from dawnbench.studies.record import Point, Spread, Study
+from dawnbench.render.tables import csv_table, markdown_table
+from dawnbench.studies import measures
+from dawnbench.studies.record import PointRecord, Spread, StudyRecord, label
+
+LEVELLED = "{} has replaced the points' own values, so their names may mislead."
 
 
 def _three_digits(value: float) -> str:
@@ -22,7 +24,7 @@ class Column:
     title: str
     number: Callable[[float], str] = _three_digits
 
-    def cell(self, point: Point) -> tuple[str, str]:
+    def cell(self, point: PointRecord) -> tuple[str, str]:
         """The median, and the range over the seeds."""
         if not (spread := point.figures.get(self.figure)):
             return "", ""
@@ -45,28 +47,24 @@ LATENCY = Column(measures.LATENCY, "latency, ms")
 MEASURES = [TIME, RATE, EPOCHS, SAMPLES, COST, ENERGY, QUALITY, LATENCY]
 
 
-def threshold_columns(study: Study) -> list[Column]:
+def threshold_columns(study: StudyRecord) -> list[Column]:
     return [Column(measures.seconds_to(t), f"seconds to {t:g}") for t in study.thresholds]
 
 
-def known(study: Study, columns: Sequence[Column]) -> list[Column]:
+def known(study: StudyRecord, columns: Sequence[Column]) -> list[Column]:
     return [c for c in columns if any(c.figure in point.figures for point in study.points)]
 
 
-def label(point: Point) -> str:
-    return points.label(point.name, point.tuned)
-
-
-def outcome(point: Point) -> str:
+def outcome(point: PointRecord) -> str:
     """Such as `2 reached, 1 missed`."""
     counts = Counter(run.status for run in point.runs)
     return ", ".join(f"{count} {status}" for status, count in counts.items())
 
 
-def shortfall(point: Point, figure: str) -> str:
-    """Such as `1 of 3 missed`: the seeds that did not get there, which a median does not show."""
+def shortfall(point: PointRecord, figure: str) -> str:
+    """Such as `1 of 3 missed`. A median alone would hide these seeds."""
     counts = Counter(run.status for run in point.runs if run.status != "reached")
-    if spread := point.figures.get(figure):  # a latency may miss in a run that has reached
+    if spread := point.figures.get(figure):  # a run may reach the target and miss in inference
         counts["missed"] = max(counts["missed"], spread.misses)
     return ", ".join(f"{n} of {len(point.runs)} {status}" for status, n in counts.items() if n)
 
@@ -75,54 +73,43 @@ def times(factor: float | None) -> str:
     return "" if factor is None else f"{factor:.2f}x"
 
 
-def levelled(override: str) -> str:
-    return f"{override} has replaced the points' own values, so their names may mislead."
-
-
-def notes(study: Study) -> list[str]:
-    """What a reader must know before believing the figures."""
-    runs = [(label(point), run) for point in study.points for run in point.runs]
-    found = ["This is a smoke run on made-up data: its figures mean nothing."] * study.smoke
-    found += map(levelled, study.levelling)
+def notes(study: StudyRecord) -> list[str]:
+    """Warnings that stand above the figures."""
+    runs = [(point.label, run) for point in study.points for run in point.runs]
+    warnings = [wording.SMOKE_WARNING] * study.smoke
+    warnings += map(LEVELLED.format, study.levelling)
     if shared := sum(run.shared is not None for _, run in runs):
-        found.append(
+        warnings.append(
             f"{shared} of {len(runs)} runs shared cores or a GPU, so their times may be too long."
         )
     if len(hardware := dict.fromkeys(run.hardware for _, run in runs if run.hardware)) > 1:
-        found.append(f"The runs had different hardware: {'; '.join(hardware)}.")
+        warnings.append(f"The runs had different hardware: {'; '.join(hardware)}.")
     failed = (f"{name} failed: {run.error}" for name, run in runs if run.status == "failed")
-    return [*found, *dict.fromkeys(failed)]
+    return [*warnings, *dict.fromkeys(failed)]
 
 
-def markdown(study: Study) -> str:
+def markdown(study: StudyRecord) -> str:
     trains = known(study, [TIME])
     columns = known(study, [TIME, EPOCHS, RATE, QUALITY] if trains else [LATENCY, QUALITY])
     table: dict[str, list[str]] = {
-        "point": [label(p) + (" *" if p.tuned and p.chosen else "") for p in study.points],
+        "point": [p.label + (" *" if p.tuned and p.chosen else "") for p in study.points],
         "seeds": [outcome(point) for point in study.points],
-        **{c.title: [points.label(*c.cell(point)) for point in study.points] for c in columns},
+        **{c.title: [label(*c.cell(point)) for point in study.points] for c in columns},
         "speed-up": [times(point.speed_up) for point in study.points],
         "product of parts": [times(point.product_of_parts) for point in study.points],
     }
-    padded = []
-    for title, cells in table.items():
-        if any(cells):
-            texts = [wording.line(cell).replace("|", r"\|") for cell in (title, *cells)]
-            width = max(map(len, texts))
-            padded.append([text.ljust(width) for text in (texts[0], "-" * width, *texts[1:])])
-    lines = [f"| {' | '.join(row)} |" for row in zip(*padded, strict=True)]
+    rows = zip(*([title, *cells] for title, cells in table.items() if any(cells)), strict=True)
     key = "Medians over the seeds, with their range."
     key += " * is the best of its name." if any(point.tuned for point in study.points) else ""
-    return "\n".join([*lines, "", key, *map(wording.line, notes(study))])
+    return "\n".join([markdown_table(list(rows)), "", key, *map(wording.line, notes(study))])
 
 
-def csv(study: Study) -> str:
+def csv(study: StudyRecord) -> str:
     columns = [*MEASURES, *threshold_columns(study)]
-    (text,) = to_csv.files([_row(point, columns) for point in study.points]).values()
-    return text
+    return csv_table([_row(point, columns) for point in study.points])
 
 
-def _row(point: Point, columns: Sequence[Column]) -> dict[str, Any]:
+def _row(point: PointRecord, columns: Sequence[Column]) -> dict[str, Any]:
     statuses = Counter(run.status for run in point.runs)
     row = point.model_dump(include={"name", "tuned", "chosen", "entry", "metric", "target"})
     row |= {status: statuses[status] for status in ("reached", "missed", "failed", "unfinished")}
@@ -131,5 +118,4 @@ def _row(point: Point, columns: Sequence[Column]) -> dict[str, Any]:
     for column in columns:
         spread = point.figures.get(column.figure)
         row |= {f"{column.figure}_{k}": getattr(spread, k, None) for k in Spread.model_fields}
-    row["overrides"] = shlex.join(point.overrides)
-    return {key: to_csv.as_text(v) if isinstance(v, str) else v for key, v in row.items()}
+    return row | {"overrides": shlex.join(point.overrides)}

@@ -1,4 +1,4 @@
-"""The job for one run of a study, and finding that run again once it is finished."""
+"""Making the job for a trial, and finding the trial's run once it has finished."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +7,7 @@ from dawnbench.results import store
 from dawnbench.results.schema import Result
 from dawnbench.run.launchers.base import FINISHED, Attempt, Job
 from dawnbench.studies.points import Trial
+from dawnbench.studies.record import label
 from dawnbench.system.errors import UserError
 from dawnbench.tasks import datasets
 
@@ -14,22 +15,22 @@ FOLDER = "studies"
 
 
 def marker(trial: Trial) -> Path:
-    """A file that names the finished run, from output= on. Every study there shares these."""
-    return trial.point.settings.output.resolve() / FOLDER / ".finished" / trial.key
+    """The file that holds the folder of the trial's finished run, relative to output=."""
+    return trial.point.config.settings.output.resolve() / FOLDER / ".finished" / trial.key
 
 
 def finished(trial: Trial) -> Attempt | None:
-    """The run that was made for this content, if it is still there and had today's data."""
-    point = trial.point
+    """An earlier run of this trial, if it still exists and used the data that is cached now."""
+    config = trial.point.config
     with suppress(OSError, UserError, ValueError):
-        folder = point.settings.output / marker(trial).read_text(encoding="utf-8").strip()
+        folder = config.settings.output / marker(trial).read_text(encoding="utf-8").strip()
         result = store.read(Result, folder / "result.json")
-        if point.settings.smoke:
+        if config.settings.smoke:
             same_data = True
-        elif data := datasets.prepared(point.task):
+        elif data := datasets.prepared(config.task):
             same_data = result.task.data_fingerprint == data.fingerprint
         else:
-            same_data = result.task.official_data  # as what is to be downloaded will be
+            same_data = result.task.official_data  # a new download will be the official data
         if result.status in FINISHED and same_data:
             return Attempt(folder.resolve())
     return None
@@ -37,5 +38,8 @@ def finished(trial: Trial) -> Attempt | None:
 
 def job(trial: Trial) -> Job:
     """A study's runs are not audited, unless its user asks for that."""
-    point, overrides = trial.point, ["audit=false", *trial.overrides]
-    return Job(trial.label, point.entry, overrides, point.settings, marker(trial))
+    point, settings = trial.point, trial.point.config.settings
+    seed = [] if trial.seed is None else [f"seed={trial.seed}"]
+    overrides = ["audit=false", *point.overrides, "runs=1", *seed]
+    title = f"{label(point.name, point.tuned)}, seed {trial.number + 1} of {settings.runs}"
+    return Job(title, point.config.entry, overrides, settings, marker(trial))

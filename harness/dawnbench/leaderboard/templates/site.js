@@ -63,7 +63,7 @@ function setUpBoard(board) {
   draw();
 }
 
-// A task shows one board at a time: that of the chosen tile.
+// A task shows one board at a time. Clicking a tile chooses it.
 function setUpTiles(task) {
   const tiles = [...task.querySelectorAll(".tile")];
   function choose(chosen) {
