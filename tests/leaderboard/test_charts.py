@@ -1,7 +1,6 @@
 import pytest
 
 from dawnbench.leaderboard import charts, collect, listings
-from dawnbench.render import axes, wording
 from leaderboard import samples
 
 
@@ -18,26 +17,31 @@ def test_a_curve_marks_the_checkpoint_that_counts_and_not_a_lucky_one(tmp_path):
     assert curve.ring == (4, 0.98)
 
 
-def test_a_log_axis_gives_each_decade_the_same_length():
-    axis = axes.logarithmic([9.43, 9101])
-    assert axis.ticks == [1, 10, 100, 1000, 10_000]
-    assert [axis.share(value) for value in (0, 10, 100)] == pytest.approx([0, 0.25, 0.5])
+LOSS = {"task__metric": "loss", "task__direction": "lower", "task__unit": "nats"}
 
 
-def test_a_linear_axis_has_round_ticks_that_cover_the_values():
-    assert axes.linear(0.31, 0.94).ticks == pytest.approx([0.2, 0.4, 0.6, 0.8, 1])
+def add_loss_run(root, name, losses, target):
+    curve = [{"epoch": n, "seconds": n, "quality": loss} for n, loss in enumerate(losses, 1)]
+    changes = LOSS | {"task__target": target, "training__curve": curve, "audit": None}
+    samples.add_run(root, name, seconds=len(losses), **changes)
 
 
-@pytest.mark.parametrize(
-    ("form", "value", "text"),
-    [
-        (wording.duration, 9.4321, "9.432 s"),
-        (wording.duration, 1126.4, "1,126 s"),
-        (wording.duration, 244 * 3600, "244 h"),
-        (wording.dollars, 1112.64, "$1,112.64"),
-        (wording.dollars, 3.2e-6, "$0.0000032"),
-        (wording.milliseconds, 0.0739, "0.0739 ms"),
-    ],
-)
-def test_figures_read_without_an_exponent(form, value, text):
-    assert form(value) == text
+@pytest.mark.parametrize(("losses", "target"), [([9000, 40, 2.5], 3), ([-1, -2, -4], -3)])
+def test_the_quality_axis_covers_a_metric_that_is_no_fraction(tmp_path, losses, target):
+    add_loss_run(tmp_path, "gpt", losses, target)
+    chart = charts.curves(listings.of(collect.collect([tmp_path])))
+    assert chart.y.low <= min(losses) and max(losses) <= chart.y.high
+    assert chart.curves[0].ring == (3, losses[-1])
+
+
+def test_a_page_gives_the_lowest_loss_as_the_best_quality(root, build):
+    add_loss_run(root, "gpt", [9, 2.5, 2.75], 3)
+    (page,) = (build() / "runs").iterdir()
+    assert "<dt>best quality</dt><dd>2.5</dd>" in page.read_text()
+    assert "loss &lt;= 3 nats" in page.read_text()
+
+
+def test_of_two_targets_that_are_equally_common_the_lower_loss_is_the_tasks(root, board):
+    add_loss_run(root, "easy", [1], 5)
+    add_loss_run(root, "hard", [1], 3)
+    assert board("name", "caveats") == [("hard", []), ("easy", ["other target: 5"])]

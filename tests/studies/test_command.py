@@ -5,6 +5,9 @@ import shutil
 import sys
 
 import pytest
+import yaml
+
+from dawnbench.system import paths
 
 LOCAL = ["runtime=local", "smoke_first=false"]
 STAGED = """
@@ -104,3 +107,21 @@ def test_a_shipped_study_passes_as_a_smoke_run(cli):
     done = cli("study", "optimizer", "smoke=true", *one, *LOCAL)
     assert done.status == 0, done.err
     assert "Runs to make: 1," in done.err and "its figures mean nothing" in done.out
+
+
+@pytest.mark.parametrize(
+    ("given", "thresholds"), [("", [2.2, 2.1, 2.04]), ("thresholds: [3, 40]", [40, 3])]
+)
+def test_thresholds_of_a_loss_lie_above_its_target_easiest_first(
+    cli, make_entry, tmp_path, monkeypatch, given, thresholds
+):
+    digits = yaml.safe_load((paths.CONF / "task/digits.yaml").read_text())
+    loss = digits | {"direction": "lower", "unit": "nats", "target": 2}
+    (tmp_path / "tasks").mkdir()
+    (tmp_path / "tasks/loss.yaml").write_text(yaml.safe_dump(loss))
+    monkeypatch.setenv("DAWNBENCH_TASKS", str(tmp_path / "tasks"))
+    make_entry(config="task: loss\n")
+    (tmp_path / "mine.yaml").write_text(f"entry: scripted\n{given}")
+    study = cli("study", "mine.yaml", "--plan", "--json").json
+    assert study["thresholds"] == thresholds
+    assert (study["points"][0]["direction"], study["points"][0]["unit"]) == ("lower", "nats")

@@ -178,3 +178,45 @@ def test_a_run_that_shared_the_machine_is_counted_under_either_version_of_the_ru
     if rules == 1:
         (tmp_path / "shared.txt").write_text(f"{shared}\n")
     assert measures.of(Attempt(tmp_path, None, 0), []).shared == shared
+
+
+def test_among_points_that_all_miss_the_one_with_the_lowest_loss_is_chosen():
+    points = [point("a", [None], f"lr={loss}", best=loss) for loss in (7, 4, 9)]
+    for each in points:
+        each.direction, each.unit = "lower", "nats"
+    analysis.compare(points)
+    assert [each.chosen for each in points] == [False, True, False]
+
+
+def measured(folder, qualities, thresholds=(), **changes):
+    """A run with one checkpoint and 100 samples in each epoch and second."""
+    curve = [{"epoch": n, "seconds": n, "quality": q} for n, q in enumerate(qualities, 1)]
+    samples.save(folder, samples.result(training__curve=curve, **changes))
+    (folder / "logs").mkdir()
+    lines = (json.dumps({"seconds": p["seconds"], "samples": 100 * p["epoch"]}) for p in curve)
+    (folder / "logs/log.jsonl").write_text("\n".join(lines))
+    return measures.of(Attempt(folder), thresholds)
+
+
+def test_a_falling_loss_passes_each_threshold_from_above(tmp_path):
+    loss = {"task__direction": "lower", "task__unit": "nats", "task__target": 3, "audit": None}
+    figures = measured(tmp_path, [9, 5, 2, 2.5], [6, 1], **loss).figures
+    assert (figures["seconds_to_6"], figures["seconds_to_1"]) == (2, None)
+    assert (figures["epochs_to_target"], figures["best_quality"]) == (3, 2)
+
+
+def test_epochs_samples_and_the_ring_follow_the_checkpoint_that_counts(tmp_path):
+    run = measured(tmp_path, [0.971, 0.96, 0.96, 0.98, 0.98])  # the first is a lucky one
+    assert (run.figures["epochs_to_target"], run.figures["samples_to_target"]) == (4, 400)
+    audited = point("audited", []).model_copy(update={"runs": [run], "chosen": True})
+    study = record.StudyRecord(name="x", title="x", smoke=False, thresholds=[], points=[audited])
+    line, x, y = re.search(
+        r'points="(.*?)"/><circle cx="(.*?)" cy="(.*?)"', page.render(study)
+    ).groups()
+    assert line.split()[-2] == f"{float(x):g},{float(y):g}"
+
+
+def test_a_study_json_without_a_direction_still_opens(study):
+    old = study.model_dump(mode="json", exclude={"points": {"__all__": {"direction", "unit"}}})
+    assert "direction" not in old["points"][0]
+    assert str(record.StudyRecord.model_validate(old).points[0].goal) == "top1 >= 0.9"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from dawnbench.leaderboard.boards import TIERS, Board, Row
 from dawnbench.leaderboard.listings import Listing
-from dawnbench.render import axes, charts
-from dawnbench.render.charts import Chart, Curve, Pair
+from dawnbench.render import charts
+from dawnbench.render.charts import Chart, Pair
 from dawnbench.results import figures
 
 MOST_DOTS = 200
@@ -13,21 +13,15 @@ MOST_DOTS = 200
 
 def curves(listings: Sequence[Listing]) -> Chart | None:
     """Quality against time, for runs with one target. A curve's colour is its listing's index."""
-    drawn = []
-    for colour, listing in enumerate(listings):
-        curve = listing.result.training.curve if listing.result.training else []
-        scored = {i: (p.seconds, p.quality) for i, p in enumerate(curve) if p.quality is not None}
-        if scored:
-            index = figures.counting(listing.result)
-            drawn.append(
-                Curve([*scored.values()], None if index is None else scored[index], colour)
-            )
-    if not drawn:
+    drawn = [
+        charts.curve(result.training.curve, "seconds", figures.counting(result), colour)
+        for colour, result in enumerate(listing.result for listing in listings)
+        if result.training
+    ]
+    if not (ends := [curve.pairs[-1][0] for curve in drawn if curve.pairs]):
         return None
-    task, ends = listings[0].result.task, [curve.pairs[-1][0] for curve in drawn]
-    return charts.of_quality(
-        drawn, [task.target], "seconds", task.metric, max(ends) > 10 * min(ends)
-    )
+    task, log = listings[0].result.task, max(ends) > 10 * min(ends)
+    return charts.of_quality(drawn, [task.target], "seconds", task.metric, log)
 
 
 def time_against_cost(costs: Board) -> tuple[Chart, dict[str, str], list[tuple[Pair, Row]]] | None:
@@ -41,7 +35,7 @@ def time_against_cost(costs: Board) -> tuple[Chart, dict[str, str], list[tuple[P
     frontiers = {"all": frontier(pairs), "refereed": refereed}
     if frontiers["all"] == refereed:
         del frontiers["all"]
-    x, y = map(axes.logarithmic, zip(*pairs, strict=True))
+    x, y = map(charts.log_axis, zip(*pairs, strict=True))
     chart = Chart(x, y, "seconds to target, log scale", "dollars, log scale")
     lines = {name: _staircase(corners, chart) for name, corners in frontiers.items() if corners}
     on_a_frontier = {pair for corners in frontiers.values() for pair in corners}

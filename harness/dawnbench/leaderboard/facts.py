@@ -3,13 +3,12 @@
 import json
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from dawnbench.render import wording
 from dawnbench.results import figures, notes, schema
 from dawnbench.results.schema import Result
 
-T = TypeVar("T")
 _LONGEST_KEY = 200
 
 
@@ -40,7 +39,7 @@ def sections(result: Result, measured: bool) -> dict[str, dict[str, str]]:
     }
 
 
-def _if_known(value: T | None, form: Callable[[T], str]) -> str | None:
+def _if_known(value: Any, form: Callable[[Any], str]) -> str | None:
     return None if value is None else form(value)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from dawnbench.leaderboard.collect import StoredResults
 from dawnbench.results import figures, notes, ranking
+from dawnbench.results.metrics import Target
 from dawnbench.results.schema import Figures, Result, RunSet
 
 Standing = Literal["ranked", "provisional", "unranked", "self-reported"]
@@ -56,19 +57,16 @@ def of(stored: StoredResults) -> list[Listing]:
     return listed
 
 
-def _usual_targets(results: Sequence[Result]) -> dict[str, float]:
-    """Each task's target: that of its ranked runs, or else the commonest that no user set."""
-    votes = Counter((r.task.name, r.task.target) for r in results if not r.task.own_target)
-    ranked = Counter((r.task.name, r.task.target) for r in results if r.ranked)
-    merits = {
-        (r.task.name, r.task.target): r.task.goal.metric.merit(r.task.target) for r in results
-    }
-    return dict(sorted(votes, key=lambda vote: (ranked[vote], votes[vote], merits[vote])))
+def _usual_targets(results: Sequence[Result]) -> dict[str, Target]:
+    """Each task's target: that of its ranked runs, else the commonest, else the hardest."""
+    votes = Counter((r.task.name, r.task.goal) for r in results if not r.task.own_target)
+    ranked = Counter((r.task.name, r.task.goal) for r in results if r.ranked)
+    return dict(sorted(votes, key=lambda v: (ranked[v], votes[v], v[1].metric.merit(v[1].value))))
 
 
-def _of_run(result: Result, path: str, usual_target: float | None) -> Listing:
+def _of_run(result: Result, path: str, usual_target: Target | None) -> Listing:
     caveats = []
-    if result.task.target != usual_target or result.task.own_target:
+    if result.task.goal != usual_target or result.task.own_target:
         caveats.append(f"other target: {result.task.target:g}")
     if not (result.task.official_data or result.self_reported):
         caveats.append("unofficial data")

@@ -32,10 +32,9 @@ def render(listings: Sequence[Listing], all_boards: Sequence[Board]) -> dict[str
     row_html = jinja.get_template("parts.html").module.row  # type: ignore[attr-defined]
     rows = [[[row_html(row, b), *_keys(row)] for row in b.rows] for b in all_boards]
     site["rows.js"] = f"const ROWS = {json.dumps(rows, separators=(',', ':'))};\n"
+    tasks = [_task(name, listed, all_boards) for name, listed in boards.by_task(listings).items()]
     site["index.html"] = jinja.get_template("index.html").render(
-        tasks=[
-            _task(name, listed, all_boards) for name, listed in boards.by_task(listings).items()
-        ],
+        tasks=tasks,
         hardware=_commonest(listing.hardware for listing in listings),
         frameworks=_commonest(listing.result.entry.framework for listing in listings),
         first_rows=FIRST_ROWS,

@@ -53,11 +53,8 @@ def _table(board: Board, rows: Sequence[Row], reasons: list[str], width: int) ->
         name = Text(wording.line(result.entry.name))
         if byline := wording.line(row.listing.byline):
             name.append(f" ({byline})", "dim")
-        cells = [
-            Text(str(row.rank or "")),
-            name,
-            Text(wording.figure(board.figure, row.value), "bold"),
-        ]
+        value = Text(wording.figure(board.figure, row.value), "bold")
+        cells = [Text(str(row.rank or "")), name, value]
         if board.is_training:
             cells.append(Text("-" if latency is None else wording.milliseconds(latency)))
         system = [wording.line(row.listing.hardware), wording.line(result.entry.framework or "-")]

@@ -2,10 +2,9 @@
 
 import json
 import math
-from collections.abc import Callable
 from typing import Any
 
-from dawnbench.loaders.record import Cell, Measurement, Sweep
+from dawnbench.loaders.record import Cell, Sweep
 from dawnbench.render import pages, wording
 from dawnbench.render.tables import markdown_table
 
@@ -24,23 +23,23 @@ def size(count: float) -> str:
     return f"{amount:.{int(power > 0 and amount < 10)}f} {unit}"
 
 
-def _read(measured: Measurement) -> str:
-    if measured.network_bytes_per_sample is not None:
-        return f"{size(measured.network_bytes_per_sample)} by network"
-    return (
-        f"{size(measured.read_bytes_per_sample)}, {size(measured.disk_bytes_per_sample)} from disk"
-    )
-
-
-COLUMNS: dict[str, Callable[[Measurement], str]] = {
-    "samples/s": lambda m: f"{m.samples_per_second:,.0f}",
-    "range": lambda m: f"{min(m.rates):,.0f} to {max(m.rates):,.0f}",
-    "first batch": lambda m: f"{m.first_batch_seconds:.2f} s",
-    "CPU a sample": lambda m: f"{m.cpu_ms_per_sample:.3g} ms",
-    "peak memory": lambda m: size(m.peak_memory_bytes),
-    "read a sample": _read,
-    "page cache": lambda m: m.page_cache or "",
-}
+def _figures(cell: Cell) -> dict[str, str]:
+    """A measured cell's row of the table, by the headings of its columns."""
+    m, made = cell.measurement, cell.repackaging
+    assert m
+    read = f"{size(m.read_bytes_per_sample)}, {size(m.disk_bytes_per_sample)} from disk"
+    if m.network_bytes_per_sample is not None:
+        read = f"{size(m.network_bytes_per_sample)} by network"
+    return {
+        "samples/s": f"{m.samples_per_second:,.0f}",
+        "range": f"{min(m.rates):,.0f} to {max(m.rates):,.0f}",
+        "first batch": f"{m.first_batch_seconds:.2f} s",
+        "CPU a sample": f"{m.cpu_ms_per_sample:.3g} ms",
+        "peak memory": size(m.peak_memory_bytes),
+        "read a sample": read,
+        "page cache": m.page_cache or "",
+        "conversion": f"{made.seconds:.1f} s, {size(made.size_bytes)}" if made else "none",
+    }
 
 
 def _panels(sweep: Sweep) -> dict[str, list[Cell]]:
@@ -66,13 +65,6 @@ def outcome(cell: Cell) -> str:
     return wording.line(f"{status}: {cell.reason}" if cell.reason else status)
 
 
-def _figures(cell: Cell) -> list[str]:
-    """A measured cell's text under each of COLUMNS, and then under "conversion"."""
-    made = cell.repackaging
-    conversion = f"{made.seconds:.1f} s, {size(made.size_bytes)}" if made else "none"
-    return [*(show(cell.measurement) for show in COLUMNS.values() if cell.measurement), conversion]
-
-
 def line(cell: Cell) -> str:
     figure = f"{_rate(cell):,.0f} samples/s" if cell.measurement else outcome(cell)
     return f"{cell.loader} on {_setting(cell)}: {figure}"
@@ -93,8 +85,8 @@ def text(sweep: Sweep) -> str:
     lines = notes(sweep)
     for title, cells in _panels(sweep).items():
         lines += ("", title, "")
-        if rows := [[cell.loader, *_figures(cell)] for cell in cells if cell.measurement]:
-            lines.append(markdown_table([["loader", *COLUMNS, "conversion"], *rows]))
+        if rows := [{"loader": c.loader} | _figures(c) for c in cells if c.measurement]:
+            lines.append(markdown_table(rows))
         lines += (f"{cell.loader}: {outcome(cell)}" for cell in cells if not cell.measurement)
     return "\n".join(lines).strip()
 
@@ -113,7 +105,6 @@ def page(sweep: Sweep) -> str:
         sweep=sweep,
         panels=_panels(sweep),
         titles={library.name: library.title for library in sweep.loaders},
-        columns=COLUMNS,
         notes=notes(sweep),
         outcome=outcome,
         figures=_figures,

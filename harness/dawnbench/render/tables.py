@@ -17,9 +17,10 @@ def text_table(rows: Sequence[Sequence[object]], indent: int = 0) -> str:
     return "\n".join((" " * indent + "  ".join(row)).rstrip() for row in padded)
 
 
-def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row holds the headings."""
-    head, *body = _padded([[line(cell).replace("|", r"\|") for cell in row] for row in rows])
+def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
+    """The first row's keys are the headings."""
+    cells = (rows[0], *(row.values() for row in rows))
+    head, *body = _padded([[line(cell).replace("|", r"\|") for cell in row] for row in cells])
     rule = ["-" * len(cell) for cell in head]
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
 

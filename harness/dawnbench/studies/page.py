@@ -74,17 +74,14 @@ def _gains(points: Sequence[PointRecord]) -> list[Bar]:
 
 def _curves(points: Sequence[PointRecord], along: str) -> charts.Chart | None:
     """Quality against seconds or epochs, with a curve for each seed."""
-    curves, targets = [], set()
+    curves = []
     for colour, point in enumerate(points):
         for run in point.runs:
-            scored = [
-                (p, (getattr(p, along), p.quality)) for p in run.curve if p.quality is not None
-            ]
-            epoch = run.figures.get(tables.EPOCHS.figure)
-            met = (pair for p, pair in scored if p.epoch == epoch and point.goal.is_met(p.quality))
-            if scored:
-                curves.append(charts.Curve([pair for _, pair in scored], next(met, None), colour))
-                targets.add(point.target)
+            epoch, is_met = run.figures.get(tables.EPOCHS.figure), point.goal.is_met
+            met = (i for i, p in enumerate(run.curve) if p.epoch == epoch and is_met(p.quality))
+            curves.append(charts.curve(run.curve, along, next(met, None), colour))
+    if not (targets := {points[curve.colour].target for curve in curves if curve.pairs}):
+        return None
     x_title = "epochs" if along == "epoch" else along
     metrics = ", ".join(dict.fromkeys(point.metric for point in points))
-    return charts.of_quality(curves, targets, x_title, metrics, log=False) if curves else None
+    return charts.of_quality(curves, targets, x_title, metrics, log=False)

@@ -105,10 +105,10 @@ def _compose(name: str, tuned: str, entry: Entry, arguments: list[str]) -> Study
 
 def _changed(settings: Settings) -> dict[str, Any]:
     """Only the settings that were changed are hashed, so a new default invalidates no run."""
-    own, usual = (s.model_dump(mode="json") for s in (settings, _usual_settings()))
+    own, usual = settings.model_dump(mode="json"), _usual_settings()
     return {key: own[key] for key in own.keys() - _NOT_CONTENT if own[key] != usual[key]}
 
 
 @cache
-def _usual_settings() -> Settings:
-    return harness_settings(Overrides())
+def _usual_settings() -> dict[str, Any]:
+    return harness_settings(Overrides()).model_dump(mode="json")

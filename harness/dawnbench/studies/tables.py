@@ -98,10 +98,11 @@ def markdown(study: StudyRecord) -> str:
         "speed-up": [times(point.speed_up) for point in study.points],
         "product of parts": [times(point.product_of_parts) for point in study.points],
     }
-    rows = zip(*([title, *cells] for title, cells in table.items() if any(cells)), strict=True)
+    indices = range(len(study.points))
+    rows = [{t: cells[n] for t, cells in table.items() if any(cells)} for n in indices]
     key = "Medians over the seeds, with their range."
     key += " * is the best of its name." if any(point.tuned for point in study.points) else ""
-    return "\n".join([markdown_table(list(rows)), "", key, *map(wording.line, notes(study))])
+    return "\n".join([markdown_table(rows), "", key, *map(wording.line, notes(study))])
 
 
 def csv(study: StudyRecord) -> str:
