@@ -1,4 +1,4 @@
-"""Results in other people's formats: DAWNBench's both ways, MLPerf's logs and CSV outwards."""
+"""Importing DAWNBench submissions, and exporting results as those, as MLPerf logs or as CSV."""
 
 from dawnbench.exchange.exporting import export
 from dawnbench.exchange.importing import import_tree

@@ -8,24 +8,17 @@ from dawnbench.results.metrics import Metric, Target
 
 Kind = Literal["train", "inference"]
 KINDS: tuple[Kind, ...] = ("train", "inference")
+TOP1, TOP5 = "top1Accuracy", "top5Accuracy"
 LAYOUT = "<CIFAR10|ImageNet|SQuAD>/<train|inference>/NAME.json"
 
 
 @dataclass(frozen=True)
-class Board:
+class DawnBoard:
     folder: str
-    task: str
-    metric: str
-    target: float
-    quality: str
-    """The TSV column, and the JSON field, that is held against the target."""
-    in_percent: bool
-    unscored: tuple[str, ...] = ()
-    """Columns that a TSV must have although no figure depends on them."""
-
-    @property
-    def goal(self) -> Target:
-        return Target(Metric(self.metric), self.target)
+    goal: Target
+    quality: str  # the name of the metric's TSV column and JSON field
+    unscored: tuple[str, ...] = ()  # columns that a TSV must have, but that no figure uses
+    in_percent: bool = True
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -33,17 +26,14 @@ class Board:
 
 
 BOARDS = {
-    board.task: board
-    for board in (
-        Board("CIFAR10", "cifar10", "top1", 0.94, "top1Accuracy", True),
-        Board("ImageNet", "imagenet", "top5", 0.93, "top5Accuracy", True, ("top1Accuracy",)),
-        Board("SQuAD", "squad", "f1", 0.75, "f1Score", False),
-    )
+    "cifar10": DawnBoard("CIFAR10", Target(Metric("top1"), 0.94), TOP1),
+    "imagenet": DawnBoard("ImageNet", Target(Metric("top5"), 0.93), TOP5, unscored=(TOP1,)),
+    "squad": DawnBoard("SQuAD", Target(Metric("f1"), 0.75), "f1Score", in_percent=False),
 }
 
 
-def of_file(path: Path) -> tuple[Board, Kind] | None:
-    """The board that the two folders around a file name."""
+def of_file(path: Path) -> tuple[DawnBoard, Kind] | None:
+    """The board and kind that a path such as CIFAR10/train/a.json names."""
     folder = path.parent.resolve()
     board = BOARDS.get(folder.parent.name.lower())
     kind = next((kind for kind in KINDS if kind == folder.name.lower()), None)

@@ -14,7 +14,7 @@ def import_tree(source: Path, to: Path) -> Report:
     """Import every submission under `source`. A broken one does not stop the others."""
     files = _search(source)
     if not any(map(boards.of_file, files)):
-        raise UserError(f"{source} holds no DAWNBench submission. They lie at {boards.LAYOUT}.")
+        raise UserError(f"{source} holds no DAWNBench submission. Their paths are {boards.LAYOUT}.")
     beside = {(path.with_suffix(""), path.suffix.lower()): path for path in files}
     report = Report()
     origins: dict[str, Path] = {}
@@ -41,19 +41,17 @@ def _search(source: Path) -> list[Path]:
         raise UserError(f"{source} does not exist.")
     if not source.is_dir():
         return [source.with_suffix(".json")]
-    return sorted(
-        path
-        for path in source.rglob("*")
-        if path.suffix.lower() in (".json", ".tsv")
-        and not any(
-            is_hidden(part) or part.startswith("~$") for part in path.relative_to(source).parts
-        )
-    )
+    tables = (path for path in source.rglob("*") if path.suffix.lower() in (".json", ".tsv"))
+    return sorted(path for path in tables if not any(map(_ignored, path.relative_to(source).parts)))
+
+
+def _ignored(name: str) -> bool:
+    return is_hidden(name) or name.startswith("~$")  # Excel's lock files start so
 
 
 def _read(path: Path, tsv: Path) -> Result:
     if not (place := boards.of_file(path)):
-        raise Skip(f"it does not lie at {boards.LAYOUT}")
+        raise Skip(f"its path is not {boards.LAYOUT}")
     if path == tsv:
         raise UserError(f"{path} has no {path.stem}.json beside it.")
     board, kind = place

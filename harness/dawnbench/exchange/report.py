@@ -1,4 +1,4 @@
-"""What an import or an export did."""
+"""The files that an import or an export wrote, skipped or could not convert."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +12,12 @@ from dawnbench.system.errors import UserError, explain
 
 
 class Skip(Exception):
-    """Something is left out by design. The message is the reason."""
+    """A file is left out on purpose, which is no error. The message gives the reason."""
 
 
 @dataclass
 class Report:
-    written: list[str] = field(default_factory=list)
-    """The files now in place, including those that were already right."""
+    written: list[str] = field(default_factory=list)  # including files that were up to date
     skipped: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""What every export says of how far a run's figures can be believed."""
+"""A run's standing, reasons and notes, which every export format includes."""
 
 from typing import Any
 

@@ -5,13 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    ValidationError,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 
 from dawnbench.exchange import table
 from dawnbench.results.schema import Amount
@@ -20,7 +14,7 @@ from dawnbench.system.files import read_json
 
 
 def _day(value: Any) -> date:
-    """Year first, padded or not. Any other order could be read two ways."""
+    """Accept 2019-07-02 or 2019/7/2. A date that does not start with the year is ambiguous."""
     found = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)([T ].*)?", str(value).strip())
     if not found:
         raise ValueError(f"write {value!r} as YYYY-MM-DD")
@@ -43,10 +37,8 @@ Text = Annotated[str, AfterValidator(_filled)]
 Figure = Annotated[Amount | None, BeforeValidator(_figure)]
 
 
-class Submission(BaseModel):
-    """The fields that a result has a place for, in DAWNBench's spelling. Others are kept."""
-
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+class Submission(BaseModel, extra="allow", allow_inf_nan=False):
+    """The fields that map to a result's, under DAWNBench's names. `Extras` keeps the others."""
 
     version: Literal["v1.0"]
     author: Text
@@ -57,25 +49,21 @@ class Submission(BaseModel):
     hardware: Text
     costPerHour: Figure = None
     timestamp: Annotated[date, BeforeValidator(_day)]
-    originalName: str | None = None
-    """Added on export: the name of the file that was imported, on which the run id rests."""
+    originalName: str | None = None  # export adds this, so that a re-import gets the same run id
 
 
 class InferenceSubmission(Submission):
-    latency: Figure = None
-    """In milliseconds."""
-    cost: Figure = None
-    """In dollars per item."""
+    latency: Figure = None  # milliseconds
+    cost: Figure = None  # dollars per item
     top1Accuracy: Figure = None
     top5Accuracy: Figure = None
     f1Score: Figure = None
 
 
-class Remainder(BaseModel):
-    """What a result has no place for. It is kept in `self_reported.extra`."""
+class Extras(BaseModel):
+    """The parts of a submission that only export needs, kept in `self_reported.extra`."""
 
-    name: str | None = None
-    """The file's, without its extension."""
+    name: str | None = None  # the file's name without its extension
     fields: dict[str, Any] = {}
     columns: dict[str, list[float]] = {}
 
@@ -96,7 +84,7 @@ def read(model: type[S], path: Path) -> S:
 
 
 def line_of(path: Path, field: str) -> int:
-    """The least indented line that sets a field, or 1 where it is missing."""
+    """The number of the least indented line that sets a field, or 1 if no line does."""
     key = re.compile(rf'"{re.escape(field)}"\s*:')
     found = ((key.search(text), line) for line, text in enumerate(table.lines(path), 1))
     return min(((match.start(), line) for match, line in found if match), default=(0, 1))[1]

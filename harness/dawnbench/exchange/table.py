@@ -9,6 +9,7 @@ from pathlib import Path
 
 from charset_normalizer import from_path
 
+from dawnbench.exchange import units
 from dawnbench.system.errors import UserError
 
 SEPARATORS = "\t;, "
@@ -17,9 +18,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
-class Cell:
-    """A value as it was written, and where."""
-
+class TableCell:
     path: Path
     line: int
     name: str
@@ -30,9 +29,8 @@ class Cell:
         return float(self.text.rstrip("%").replace(",", "."))
 
     def error(self, fault: str) -> UserError:
-        return UserError(
-            f"{self.path}, line {self.line}: {self.name} is {self.text[:40]!r}, {fault}."
-        )
+        shown = self.text[:40]
+        return UserError(f"{self.path}, line {self.line}: {self.name} is {shown!r}, {fault}.")
 
 
 def lines(path: Path) -> list[str]:
@@ -45,8 +43,8 @@ def lines(path: Path) -> list[str]:
     return re.split(r"\r*\n|\r", str(text))
 
 
-def read(path: Path, columns: Sequence[str]) -> dict[str, list[Cell]]:
-    """The named columns, each cell a number that is not negative. Other columns are ignored."""
+def read(path: Path, columns: Sequence[str]) -> dict[str, list[TableCell]]:
+    """Read the named columns, whose cells must be numbers of zero or more. Ignore the others."""
     content = lines(path)
     start, separator, header = _find_header(path, content, columns)
     places = {name: header.index(_key(name)) for name in columns}
@@ -60,11 +58,29 @@ def read(path: Path, columns: Sequence[str]) -> dict[str, list[Cell]]:
                 f"{path}, line {line}: the header has {len(header)} columns, and this row "
                 f"has {len(row)}: {text[:60]!r}."
             )
-        cells += [Cell(path, line, name, row[place]) for name, place in places.items()]
+        cells += [TableCell(path, line, name, row[place]) for name, place in places.items()]
     if not cells:
         raise UserError(f"{path}, line {start}: there are no rows under the header.")
     _check_numbers(cells)
     return {name: [cell for cell in cells if cell.name == name] for name in columns}
+
+
+def fractions(cells: list[TableCell], in_percent: bool) -> list[float]:
+    """Read accuracies or F1 scores. F1 is a fraction, but 75.3 can only be a percentage."""
+    for cell in cells:
+        if cell.value > 100:
+            raise cell.error("over 100%")
+    percentages = [cell for cell in cells if cell.value > 1 or cell.text.endswith("%")]
+    small = [cell for cell in cells if 0 < cell.value <= 1 and not cell.text.endswith("%")]
+    if in_percent and small and not percentages:
+        raise max(small, key=lambda cell: cell.value).error(
+            "which looks like a fraction. DAWNBench's accuracies are percentages, such as 94.1"
+        )
+    if not in_percent and small and percentages:
+        raise min(percentages, small, key=len)[0].error(
+            "but the column has both fractions and percentages. Write all as fractions"
+        )
+    return [units.percent(cell.value) if percentages else cell.value for cell in cells]
 
 
 def _key(heading: str) -> str:
@@ -88,7 +104,7 @@ def _split(line: str, separator: str) -> list[str]:
 def _find_header(
     path: Path, content: list[str], columns: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    """The first line that names every column: its number, its separator and its headings."""
+    """Find the first line that names every column. Return its number, separator and headings."""
     fewest_missing, nearest = list(columns), 1
     for line, text in enumerate(content, 1):
         for separator in SEPARATORS:
@@ -107,7 +123,7 @@ def _find_header(
     )
 
 
-def _check_numbers(cells: list[Cell]) -> None:
+def _check_numbers(cells: list[TableCell]) -> None:
     for cell in cells:
         if not _NUMBER.fullmatch(cell.text) or not math.isfinite(cell.value):
             raise cell.error("not a plain number of zero or more")

@@ -1,22 +1,19 @@
-"""A result as DAWNBench submissions: one for its training and one for its inference. No I/O."""
+"""A result as DAWNBench submissions: one for its training and one for its inference."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 from dawnbench.exchange import names, standing, units
-from dawnbench.exchange.boards import BOARDS, KINDS, Board, Kind
+from dawnbench.exchange.boards import BOARDS, KINDS, DawnBoard, Kind
 from dawnbench.exchange.report import Skip
-from dawnbench.exchange.submission import Remainder
+from dawnbench.exchange.submission import Extras
 from dawnbench.results import figures, judging
 from dawnbench.results.schema import Inference, Result
 
-NO_AUTHOR = "anonymous"
-NO_EMAIL = "anonymous@example.invalid"
-
 
 def kinds(result: Result) -> list[Kind]:
-    """The submissions that a result may make, unless DAWNBench would take none."""
+    """Which submissions a result gives. Raises Skip if DAWNBench would accept none."""
     if result.task.name not in BOARDS:
         raise Skip(f"DAWNBench has no board for {result.task.name}")
     if result.conditions.smoke:
@@ -27,19 +24,18 @@ def kinds(result: Result) -> list[Kind]:
         raise Skip("its data is not the official data set")
     if finding := next(judging.findings(result), None):
         raise Skip(f"it fails the audit: {finding}")
-    if not (result.training or result.inference):
+    if not any(parts := (result.training, result.inference)):
         raise Skip("it holds no measurement")
-    parts = (result.training, result.inference)
     return [kind for kind, part in zip(KINDS, parts, strict=True) if part]
 
 
 def files(result: Result, kind: Kind, author: str, email: str) -> dict[Path, str]:
     board = BOARDS[result.task.name]
-    kept = Remainder.model_validate(result.self_reported.extra if result.self_reported else {})
-    fields = _fields(result, kept, author, email)
+    extras = Extras.model_validate(result.self_reported.extra if result.self_reported else {})
+    fields = _fields(result, extras, author, email)
     contents = {}
     if kind == "train" and result.training:
-        contents[".tsv"] = _tsv(result, board, kept.columns)
+        contents[".tsv"] = _tsv(result, board, extras.columns)
     elif result.inference:
         fields |= _inference_fields(result.inference, board)
     contents[".json"] = json.dumps(fields, indent=4) + "\n"
@@ -49,41 +45,41 @@ def files(result: Result, kind: Kind, author: str, email: str) -> dict[Path, str
     return {stem.with_suffix(suffix): text for suffix, text in contents.items()}
 
 
-def _fields(result: Result, kept: Remainder, author: str, email: str) -> dict[str, Any]:
+def _fields(result: Result, extras: Extras, author: str, email: str) -> dict[str, Any]:
     stated, price = result.self_reported, result.system.price
     known = {
         "version": "v1.0",
-        "author": stated.author if stated else author,
-        "authorEmail": stated.author_email if stated else email,
+        "author": stated.author if stated else author or "anonymous",
+        "authorEmail": stated.author_email if stated else email or "anonymous@example.invalid",
         "framework": result.entry.framework or "unknown",
         "codeURL": stated.code_url if stated else None,
         "model": result.entry.name,
         "hardware": result.hardware,
         "costPerHour": price.usd_per_hour if price else None,
         "timestamp": result.started.date().isoformat(),
-        "originalName": kept.name,
+        "originalName": extras.name,
         "misc": None if stated else _provenance(result),
     }
-    return _present(known) | kept.fields
+    return _present(known) | extras.fields
 
 
 def _provenance(result: Result) -> dict[str, Any]:
-    """What lets a reader find the run again and take the set-up time back out."""
-    wanted: dict[str, Any] = {
+    """The `misc` field, with which a reader can find the run and subtract its set-up time."""
+    included: dict[str, Any] = {
         "run_id": True,
         "harness_version": True,
         "entry": {"source_hash", "git_commit", "config", "seed"},
         "training": {"setup_seconds", "seconds_to_target", "added_seconds"},
         "system": {"price"},
     }
-    return result.model_dump(mode="json", include=wanted) | standing.of(result)
+    return result.model_dump(mode="json", include=included) | standing.of(result)
 
 
-def _tsv(result: Result, board: Board, unscored: dict[str, list[float]]) -> str:
+def _tsv(result: Result, board: DawnBoard, unscored: dict[str, list[float]]) -> str:
     assert result.training
     curve = figures.audited_curve(result)
     if figures.first_at_target(curve, board.goal) is None:
-        raise Skip(f"its training never reached DAWNBench's {board.metric} of {board.target}")
+        raise Skip(f"its training never reached DAWNBench's target, {board.goal}")
     if not unscored and all("top1" in p.other_scores for p in curve if p.quality is not None):
         top1 = (_quality(point.other_scores.get("top1", 0), board) for point in curve)
         unscored = {"top1Accuracy": list(top1)}
@@ -105,22 +101,21 @@ def _tsv(result: Result, board: Board, unscored: dict[str, list[float]]) -> str:
     return "".join("\t".join(row) + "\n" for row in (board.columns, *cells))
 
 
-def _inference_fields(inference: Inference, board: Board) -> dict[str, Any]:
+def _inference_fields(inference: Inference, board: DawnBoard) -> dict[str, Any]:
     if not board.goal.is_met(inference.quality):
-        raise Skip(f"its inference is below DAWNBench's {board.metric} of {board.target}")
+        raise Skip(f"its inference is below DAWNBench's target, {board.goal}")
     latency, cost = inference.latency_ms, inference.cost_usd_per_10k
     if latency is None and cost is None:
         raise Skip("its inference has neither a latency nor a cost")
-    return _present(
-        {
-            "latency": latency.mean if latency else None,
-            "cost": None if cost is None else units.express(cost, units.per_item),
-            board.quality: _quality(inference.quality, board),
-        }
-    )
+    fields = {
+        "latency": latency.mean if latency else None,
+        "cost": None if cost is None else units.express(cost, units.per_item),
+        board.quality: _quality(inference.quality, board),
+    }
+    return _present(fields)
 
 
-def _quality(fraction: float, board: Board) -> float:
+def _quality(fraction: float, board: DawnBoard) -> float:
     return units.express(fraction, units.percent) if board.in_percent else fraction
 
 

@@ -1,4 +1,4 @@
-"""A result's training as the lines of an MLPerf Training log. No I/O."""
+"""A result's training as an MLPerf Training log."""
 
 import json
 from pathlib import Path
@@ -56,5 +56,5 @@ def _line(time_ms: int, event_type: str, key: str, value: Any = None, **metadata
         "value": value,
         "metadata": metadata,
     }
-    # MLPerf's parser reads from the last mark on a line, so a name must not spell one.
+    # MLPerf's parser reads from the last MARK on a line, so one inside a name is escaped.
     return MARK + json.dumps(event).replace(MARK, "\\u003a" + MARK[1:]) + "\n"
