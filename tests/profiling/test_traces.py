@@ -3,7 +3,7 @@
 import pytest
 
 from dawnbench.profiling import advice, report, tensor_cores, traces
-from dawnbench.profiling.model import Profile, Rank, Step
+from dawnbench.profiling.model import Profile, Rank, StepTime
 from dawnbench.profiling.worker import xplane
 from dawnbench.results.schema import EntryRecord, GpuRecord, System
 
@@ -95,7 +95,7 @@ def test_advice_follows_the_numbers_and_the_page_escapes_names(on_a_gpu):
     rank = Rank(
         rank=0,
         first_step=1,
-        steps=[Step(data_ms=2, body_ms=8)],
+        steps=[StepTime(data_ms=2, body_ms=8)],
         **dict.fromkeys(("mean_step_ms", "median_step_ms", "slowest_step_ms"), 10),
         data_wait_share=0.2,
         peak_memory_bytes=1,

@@ -1,4 +1,4 @@
-"""What to try, from a rank's numbers. Each piece of advice quotes the number behind it."""
+"""Advice on what to try next. Each piece of advice quotes the figure that prompted it."""
 
 from collections.abc import Iterator
 
@@ -30,13 +30,13 @@ def advise(rank: Rank, system: System) -> Iterator[str]:
         )
     gpu = next((gpu.memory_bytes for gpu in system.gpus if gpu.used), None)
     if gpu and rank.peak_gpu_memory_bytes:
-        held = rank.peak_gpu_memory_bytes / gpu
-        if held >= FULL_MEMORY:
-            yield f"Tensors fill {held:.0%} of the GPU's memory, so a larger batch will not fit."
-        elif held < 0.5 and busy is not None and busy < BUSY_GPU:
+        share = rank.peak_gpu_memory_bytes / gpu
+        if share >= FULL_MEMORY:
+            yield f"Tensors fill {share:.0%} of the GPU's memory, so a larger batch will not fit."
+        elif share < 0.5 and busy is not None and busy < BUSY_GPU:
             yield (
-                f"Tensors fill {held:.0%} of the GPU's memory, so a larger batch fits. Judge it by "
-                "time to target: it may need more epochs."
+                f"Tensors fill {share:.0%} of the GPU's memory, so a larger batch fits. Judge it "
+                "by time to target: it may need more epochs."
             )
 
 

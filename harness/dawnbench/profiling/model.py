@@ -1,4 +1,4 @@
-"""What profile.json holds. Times are milliseconds for one step, and shares are fractions."""
+"""The models of profile.json. Times are milliseconds per step, and shares are fractions."""
 
 from typing import Literal
 
@@ -8,17 +8,11 @@ from dawnbench.results.schema import EntryRecord, Record, System
 
 
 class Operation(Record):
-    """All calls of one kind of operation."""
-
     name: str
-    calls: int
-    """In all the traced steps."""
-    host_ms: float
-    """Without the operations that it calls."""
-    gpu_ms: float | None
-    """Of the kernels that it launched."""
-    share: float
-    """Of all operations' time: their kernels' on a GPU, else their own."""
+    calls: int  # in all the traced steps together
+    host_ms: float  # excludes the operations that it calls
+    gpu_ms: float | None  # the time of the kernels that it launched
+    share: float  # of the total gpu_ms, or of the total host_ms if no GPU was traced
     tensor_core_eligible: bool
     tensor_core_used: bool | None
 
@@ -32,31 +26,24 @@ class Kernel(Record):
 
 
 class TensorCores(Record):
-    """Shares of all operations' time."""
+    """Shares of all operations' time. `float32` and `misaligned` need PyTorch on a GPU."""
 
-    eligible: float
-    """Matrix products, convolutions, attention and recurrent layers."""
-    float32: float | None
-    """Those of them with float32 inputs. Null but for PyTorch on a GPU."""
-    misaligned: float | None
-    """Matrix products with a size that is no multiple of 8. Null likewise."""
+    eligible: float  # matrix products, convolutions, attention and recurrent layers
+    float32: float | None  # eligible operations with float32 inputs
+    misaligned: float | None  # matrix products with a size that is not a multiple of 8
     used: float | None
 
 
 class Breakdown(Record):
-    """What a trace says about its steps."""
-
     operations: list[Operation]
     kernels: list[Kernel]
     tensor_cores: TensorCores
-    outside_operations_share: float
-    """Of the time in the loop's body, that in which the host ran no operation."""
-    gpu_busy_share: float | None
-    """The time for which a traced step's kernels ran, over that of a step with no tracing."""
+    outside_operations_share: float  # the share of the loop's body in which no operation ran
+    gpu_busy_share: float | None  # kernel time in a traced step, divided by an untraced step's time
     kernels_per_step: float | None
 
 
-class Step(Record):
+class StepTime(Record):
     data_ms: float
     body_ms: float
 
@@ -64,18 +51,15 @@ class Step(Record):
 class Rank(Record):
     rank: int
     first_step: int
-    steps: list[Step]
-    mean_step_ms: float
-    """The wait for data and the body together, as are the median and the slowest."""
+    steps: list[StepTime]
+    mean_step_ms: float  # a step is the wait for data plus the loop's body
     median_step_ms: float
     slowest_step_ms: float
     data_wait_share: float
     peak_memory_bytes: int
     peak_gpu_memory_bytes: int | None
-    breakdown: Breakdown | None
-    """Null without a framework, and where another program did the tracing."""
-    trace: str
-    """From the profile's folder."""
+    breakdown: Breakdown | None  # null without a framework, and under nsys or dlprof
+    trace: str  # a path relative to the profile's folder
     first_traced_step: int | None = None
     traced_steps: int | None = None
     advice: list[str] = Field(default_factory=list)
@@ -88,10 +72,8 @@ class Profile(Record):
     task: str
     smoke: bool
     ranks: list[Rank]
-    wrapper_output: str | None
-    """The folder that nsys or dlprof wrote to, from the profile's folder."""
+    wrapper_output: str | None  # where nsys or dlprof wrote, relative to the profile's folder
     hardware: str
-    shared: str | None = None
-    """The cores and GPUs that other runs had at the same time, in words."""
+    shared: str | None = None  # the cores and GPUs that other runs used at the same time
     entry: EntryRecord
     system: System

@@ -54,7 +54,7 @@ def _profiled(run: Run, options: TrainingOptions) -> Iterator[None]:
         words = (word.replace("{mode}", mode) for word in profiler.command)
         command = [word.replace("{folder}", f"{folder}/{profiler.name}") for word in words]
         options.wrapper = ["-m", wrapper.__name__, *command, wrapper.PYTHON]
-        options.exit_seconds = run.plan.settings.limits.load_seconds  # it writes its report last
+        options.exit_seconds = run.plan.settings.limits.load_seconds  # it writes a report on exit
     try:
         yield
     except WorkerError as error:

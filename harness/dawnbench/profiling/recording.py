@@ -1,4 +1,4 @@
-"""Training an entry to the end of the window, and reading what its ranks have left."""
+"""Training an entry until the profiled steps are over, and reading what each rank recorded."""
 
 import gzip
 import shutil
@@ -14,8 +14,9 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from dawnbench.config.composition import harness_settings
 from dawnbench.config.entries import Entry
 from dawnbench.config.overrides import route
+from dawnbench.config.settings import Profiler
 from dawnbench.profiling import advice, traces
-from dawnbench.profiling.model import Profile, Rank, Step
+from dawnbench.profiling.model import Profile, Rank, StepTime
 from dawnbench.profiling.plugin import recording_folder
 from dawnbench.profiling.worker import recorder
 from dawnbench.referee import training
@@ -46,13 +47,12 @@ def _plan(entry: Entry, overrides: list[str]) -> Plan:
         raise UserError("A profile is one new run. Leave out runs=, resume= and watch=.")
     # A smoke run has only a few steps.
     early = ["profiler.skip=1", "profiler.steps=2"] if settings.smoke else []
-    return planning.make(
-        entry, ["profiler=framework", *early, *overrides, "profiler.stop=true", "smoke_first=false"]
-    )
+    forced = ["profiler.stop=true", "smoke_first=false"]
+    return planning.make(entry, ["profiler=framework", *early, *overrides, *forced])
 
 
 def record(entry: Entry, overrides: list[str]) -> tuple[Profile, Path]:
-    """The profile and its folder. Nothing is scored, so that holds no result."""
+    """Return the profile and its folder. Nothing is scored, so the folder has no result.json."""
     profile, folder = _record(_plan(entry, overrides))
     if untraced := [rank for rank in profile.ranks if not rank.traced_steps]:
         taken = min(rank.first_step - 1 + len(rank.steps) for rank in untraced)
@@ -66,7 +66,8 @@ def record(entry: Entry, overrides: list[str]) -> tuple[Profile, Path]:
 
 
 def _record(plan: Plan) -> tuple[Profile, Path]:
-    draft = draft_result(plan)
+    profiler, draft = plan.settings.profiler, draft_result(plan)
+    assert profiler
     draft.entry.seed = plan.settings.seed or 0
     home, inputs = execution.prepare(plan, draft)
     run = Run.create(plan, inputs, folder := home / f"profile-{draft.run_id}", draft)
@@ -79,40 +80,32 @@ def _record(plan: Plan) -> tuple[Profile, Path]:
     finally:
         (folder / "result.json").unlink()
         shutil.rmtree(folder / "checkpoints")
-    return _profile(run), folder
-
-
-def _profile(run: Run) -> Profile:
-    plan, profiler = run.plan, run.plan.settings.profiler
-    assert profiler
-    ranks = [rank for number in range(plan.ranks) if (rank := _rank(run, number))]
+    ranks = [rank for number in range(plan.ranks) if (rank := _rank(run, number, profiler))]
     for rank in ranks:
         rank.advice = list(advice.advise(rank, run.result.system))
-    return Profile(
+    wrapper_output = f"{recording_folder(run).name}/{profiler.name}" if profiler.command else None
+    profile = Profile(
         profiler=profiler.name,
         task=plan.task.name,
         smoke=plan.settings.smoke,
         ranks=ranks,
-        wrapper_output=f"{recording_folder(run).name}/{profiler.name}"
-        if profiler.command
-        else None,
+        wrapper_output=wrapper_output,
         hardware=run.result.hardware,
         shared=run.result.conditions.shared,
         entry=run.result.entry,
         system=run.result.system,
     )
+    return profile, folder
 
 
-def _rank(run: Run, number: int) -> Rank | None:
-    profiler = run.plan.settings.profiler
-    assert profiler
+def _rank(run: Run, number: int, profiler: Profiler) -> Rank | None:
     if not (path := recorder.timings_file(recording_folder(run), number)).exists():
         raise EntryError("Training was ended before the window was. Raise time_limit.")
     with _untrusted(path):
         timings = Timings.model_validate(read_json(path))
     pairs = zip(timings.data_seconds, timings.step_seconds, strict=False)
-    if not (steps := [Step(data_ms=1e3 * data, body_ms=1e3 * body) for data, body in pairs]):
-        if profiler.command:  # the other program has traced the whole of training
+    if not (steps := [StepTime(data_ms=1e3 * data, body_ms=1e3 * body) for data, body in pairs]):
+        if profiler.command:  # nsys or dlprof has still traced the whole of training
             return None
         if timings.taken:
             raise UserError(
@@ -143,9 +136,9 @@ def _rank(run: Run, number: int) -> Rank | None:
 
 
 def _pieces(path: Path) -> Iterator[list[traces.Event]]:
-    """A trace's pieces one by one, so that reading more steps takes no more memory."""
+    """Read a trace line by line, so that memory does not grow with the number of steps."""
     left, events = MAX_JSON_BYTES, TypeAdapter(list[traces.Event])
-    frame = (recorder.TraceFile.OPENING.encode(), recorder.TraceFile.ENDING.encode())
+    frame = (recorder.TRACE_OPENING.encode(), recorder.TRACE_ENDING.encode())
     with _untrusted(path), gzip.open(path) as file:
         while line := file.readline(left + 1):
             if (left := left - len(line)) < 0:
@@ -158,7 +151,7 @@ def _pieces(path: Path) -> Iterator[list[traces.Event]]:
 
 @contextmanager
 def _untrusted(path: Path) -> Iterator[None]:
-    """For reading a file that the entry's process wrote, and so may be anything."""
+    """Turn a fault in a file that the entry's process wrote into an EntryError."""
     if path.is_symlink() or not path.is_file():
         raise EntryError(f"The entry left {path.name}, which is no plain file.")
     try:

@@ -1,6 +1,7 @@
-"""Which operations could run on Tensor Cores and which kernels do. Both go by name."""
+"""Telling from their names which operations could use Tensor Cores, and which kernels do."""
 
 import re
+from typing import Any
 
 _PRODUCT = re.compile(
     r"^aten::(_scaled_|_int_|add|badd|addb|b)?mm$|^aten::(matmul|linear)$|MatMul|^Einsum$|^(dot|matmul)$"
@@ -9,7 +10,7 @@ _OTHER = re.compile(
     r"^aten::(?!.*depthwise)\w*(convolution|conv\dd|conv_transpose|rnn|lstm|gru|attention)"
     r"|(?<!Depthwise)Conv\dD|CudnnRNN|^convolution$|gemm|cudnn-conv|cublas"
 )
-# Matrix instructions by their family or their tile's shape, as cuBLAS, cuDNN and CUTLASS name them.
+# cuBLAS, cuDNN and CUTLASS put the matrix instruction's family or tile shape in a kernel's name.
 _KERNEL = re.compile(r"[hiwgx]mma|[hsi](884|1688|8816)|16816|16832|tensor_?op|nvjet|flash_|fmha")
 _ON_PLAIN_CORES = re.compile(r"ffma|simt")
 
@@ -18,9 +19,11 @@ def eligible(operation: str) -> bool:
     return bool(_PRODUCT.search(operation) or _OTHER.search(operation))
 
 
-def misaligned(operation: str, shapes: list[list[int]]) -> bool:
+def misaligned(operation: str, inputs: list[Any]) -> bool:
     """Whether it is a matrix product with a size that 16-bit Tensor Core kernels must pad."""
-    sizes = (size for shape in shapes if len(shape) >= 2 for size in shape[-2:])
+    matrices = (dims[-2:] for dims in inputs if isinstance(dims, list) and len(dims) >= 2)
+    # An input that is a list of tensors has nested lists for its sizes.
+    sizes = (size for matrix in matrices for size in matrix if isinstance(size, int))
     return bool(_PRODUCT.search(operation)) and any(size % 8 for size in sizes)
 
 

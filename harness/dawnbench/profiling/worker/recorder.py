@@ -1,7 +1,6 @@
-"""What `run.steps` does in a profiled run: it times a window of steps, and has steps traced.
+"""`run.steps` in a profiled run. With skip=10 and steps=20 it times steps 11-30 and traces 31-50.
 
-A framework's profiler slows a step and takes memory. So a profile's times and memory come from a
-window with it off, and its trace from as many steps after that.
+A framework's profiler slows a step and takes memory, so it is off while those two are measured.
 """
 
 import gzip
@@ -21,10 +20,11 @@ from dawnbench.entry.link import descendants
 from dawnbench.profiling.worker import tracers
 
 Item = TypeVar("Item")
+TRACE_OPENING, TRACE_ENDING = '{"traceEvents": [', "]}"
 
 
 class WindowClosed(BaseException):
-    """Ends `train`, when only the window was wanted."""
+    """Raised inside `train` to end it after the last traced step."""
 
 
 def decorate(train: Callable[[Training], None], settings: Any) -> Callable[[Training], None]:
@@ -49,10 +49,8 @@ def trace_file(folder: Path, rank: int) -> Path:
 
 
 def peak_memory_bytes() -> int:
-    """This process's peak and, on Linux, what its workers now hold that it does not share.
-
-    There, `getrusage` would count the peak of the process that started this one.
-    """
+    """This process's peak memory, plus on Linux the private memory that its workers hold now."""
+    # On Linux, `getrusage` would include the peak of the process that started this one.
     if own := _bytes_listed(Path("/proc/self/status"), "VmHWM"):
         listings = (Path(f"/proc/{worker}/smaps_rollup") for worker in descendants(os.getpid()))
         return own + sum(_bytes_listed(path, "Private_Clean|Private_Dirty") for path in listings)
@@ -69,7 +67,7 @@ def _bytes_listed(path: Path, names: str) -> int:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """A profiler announces each start and stop on standard error. The first and last suffice."""
+    """Hide the lines that a framework's profiler prints whenever it is restarted."""
     kept = os.dup(2)
     try:
         with Path(os.devnull).open("wb") as nowhere:
@@ -80,34 +78,13 @@ def _silenced() -> Iterator[None]:
         os.close(kept)
 
 
-class TraceFile:
-    """A trace in Chrome's format. Each piece is a line, so that it can be read by itself."""
-
-    OPENING, ENDING = '{"traceEvents": [', "]}"
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._separator = path, ""
-        self._append(self.OPENING)
-
-    def add(self, events: tracers.Events) -> None:
-        if text := ",".join(map(json.dumps, events)):
-            self._append(self._separator + text)
-            self._separator = ","
-
-    def finish(self) -> None:
-        self._append(self.ENDING)
-
-    def _append(self, text: str) -> None:
-        with gzip.open(self._path, "at", compresslevel=1) as file:
-            print(text, file=file)
-
-
 class Recorder:
     def __init__(self, settings: dict[str, Any], device: str, rank: int) -> None:
         self._settings, self._device, self._rank = settings, device, rank
         self._folder = Path(settings["folder"])
-        self._trace = TraceFile(trace_file(self._folder, rank))
-        # Steps by their number, from 0. A piece is those that the tracer is on for.
+        self._separator = ""
+        self._append_to_trace(TRACE_OPENING)
+        # These are ranges of step numbers, from 0. The tracer is on for one piece at a time.
         self._timed = self._traced = range(settings["skip"], settings["skip"] + settings["steps"])
         self._piece = range(0)
         self._taken = 0
@@ -174,16 +151,23 @@ class Recorder:
     def _collect(self) -> None:
         if self._tracer and self._piece:
             self._piece = range(0)
-            self._trace.add(self._tracer.collect())
+            if events := ",".join(map(json.dumps, self._tracer.collect())):
+                self._append_to_trace(self._separator + events)
+                self._separator = ","
+
+    def _append_to_trace(self, line: str) -> None:
+        """Each piece is one line of the JSON file, so that the host can parse it alone."""
+        with gzip.open(trace_file(self._folder, self._rank), "at", compresslevel=1) as file:
+            print(line, file=file)
 
     def close(self) -> None:
-        """Write what has been recorded, which is less than was asked if training was short."""
+        """Write the timings and finish the trace, even if training ended early."""
         if self._closed:
             return
         self._closed = True
         self._read_memory()
         self._collect()
-        self._trace.finish()
+        self._append_to_trace(TRACE_ENDING)
         steps = self._seconds[tracers.STEP]
         timings = {
             "taken": self._taken,

@@ -1,7 +1,4 @@
-"""The frameworks' own profilers behind one interface. Each gives events in Chrome's trace format.
-
-A framework is used only if the entry has imported it.
-"""
+"""The frameworks' own profilers behind one interface. Events are in Chrome's trace format."""
 
 import gc
 import json
@@ -21,7 +18,7 @@ Events = Iterable[dict[str, Any]]
 
 
 def choose(device: str, wrapper: str | None) -> "Tracer":
-    """Under a wrapping program the framework's profiler stays off: a GPU takes one at a time."""
+    """A GPU allows one profiler at a time, so under nsys or dlprof the framework's stays off."""
     if "torch" in sys.modules:
         return (_Torch if wrapper else _TorchProfiler)(device, wrapper)
     if "tensorflow" in sys.modules:
@@ -30,12 +27,14 @@ def choose(device: str, wrapper: str | None) -> "Tracer":
 
 
 class Tracer:
-    """Knows no operations: its trace has the steps and the waits for data alone."""
+    """The tracer without a framework. It records steps and waits for data, but no operations."""
 
     slows_steps = False
 
     def __init__(self, device: str, wrapper: str | None) -> None:
         self.on_gpu, self.wrapper = device == "cuda", wrapper
+        self.torch: Any = sys.modules.get("torch")
+        self.tf: Any = sys.modules.get("tensorflow")
         self._spans: list[dict[str, Any]] = []
         self._nvtx: Any = None
         with suppress(ImportError):
@@ -72,16 +71,12 @@ class Tracer:
         self._spans.append({"ph": "X", "name": name, "pid": 0, "tid": 0, **times})
 
     def collect(self) -> Events:
-        """Stop tracing, and give up the events since `begin`."""
+        """Stop tracing, and return the events since `begin`."""
         spans, self._spans = self._spans, []
         return spans
 
 
 class _Torch(Tracer):
-    @property
-    def torch(self) -> Any:
-        return sys.modules["torch"]
-
     def begin(self) -> None:
         self._stack = ExitStack()
         if self.wrapper == "dlprof":
@@ -108,7 +103,7 @@ class _Torch(Tracer):
 class _TorchProfiler(_Torch):
     """On a CPU, the profiler's small records land between the tensors on the heap. The allocator
     then cannot reuse a freed tensor's room, so each step takes new pages and pays for their faults.
-    There it traces one step at a time, and leaves out the shapes, which are most of the records.
+    So on a CPU this traces one step at a time, and omits shapes, which are most of the records.
     """
 
     slows_steps = True
@@ -130,16 +125,12 @@ class _TorchProfiler(_Torch):
             path = Path(folder, "trace.json")
             self._profile.export_chrome_trace(str(path))
             del self._profile
-            gc.collect()  # it refers to itself, and holds the records
+            gc.collect()  # PyTorch's profile object is in a reference cycle, and holds the events
             events: Events = json.loads(path.read_text("utf-8", "replace"))["traceEvents"]
         return events
 
 
 class _TensorFlow(Tracer):
-    @property
-    def tf(self) -> Any:
-        return sys.modules["tensorflow"]
-
     def synchronize(self) -> None:
         if self.on_gpu:
             self.tf.test.experimental.sync_devices()

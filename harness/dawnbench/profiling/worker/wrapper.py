@@ -1,4 +1,4 @@
-"""Becoming a profiler's program, which then starts the entry's process under this Python."""
+"""Execute a profiler such as nsys, with `{python}` in its command replaced by this Python."""
 
 import os
 import shutil

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def events(space: Any, origin: float = 0) -> Iterator[dict[str, Any]]:
-    """A recording counts from its own start, which was at `origin` microseconds."""
+    """A recording's times start at zero, so `origin`, in microseconds, is added to each."""
     for pid, plane in enumerate(space.planes):
         yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": plane.name}}
         for tid, line in enumerate(plane.lines):
@@ -43,7 +43,7 @@ def _describe(plane: Any, line: Any, event: Any) -> dict[str, Any]:
 
 
 def _text(plane: Any, stat: Any) -> str:
-    """A text that recurs is stored once, as the name of a statistic."""
+    """XPlane stores a repeated string once, in `stat_metadata`, and refers to it by number."""
     if stat.WhichOneof("value") == "ref_value":
         return str(plane.stat_metadata[stat.ref_value].name)
     return str(stat.str_value)
