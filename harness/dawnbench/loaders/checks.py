@@ -1,4 +1,4 @@
-"""What a loader must get right before it is timed. No I/O but reading the reference images."""
+"""The checks that a loader must pass before it is timed."""
 
 import math
 from collections.abc import Sequence
@@ -17,31 +17,30 @@ from dawnbench.loaders.splits import Split
 PAD, SMALLEST, WIDEST, TRIES = 4, 0.08, 4 / 3, 10
 # Mean differences from the reference decode, in levels of 255.
 USUAL_ERROR, WORST_ERROR = 1.8, 5.0
-FALSE_ALARM = 1e-7  # the chance that one right distribution is refused
+FALSE_ALARM = 1e-7  # the chance that a correct distribution is refused
 SIMULATED = 20_000
-EVERY_SHIFT_IN = 200  # so many images show each shift, but for less than that chance
-FEWEST_MATES = 8  # smaller batches may come again by chance
+EVERY_SHIFT_IN = 200  # this many images lack some shift with less than the chance FALSE_ALARM
+SMALLEST_BATCH = 8  # a smaller batch may recur in the next epoch by chance
 
 Table = NDArray[Any]
 
 
 class Refused(Exception):
-    """Finishes 'The loader ...'."""
+    """A loader failed a check. The message has no subject: "dropped 3 of 100 samples"."""
 
 
 @dataclass
 class Epoch:
-    """What all ranks gave, one after another."""
+    """One epoch of all ranks, concatenated. `images` holds a sample by id, in arrival order."""
 
     ids: list[int] = field(default_factory=list)
     labels: list[int] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
     images: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
-    """Some of them by id, in the order in which they came."""
 
 
 def samples(epoch: Epoch, split: Split, wanted: NDArray[np.int64], batch_size: int) -> None:
-    """Each wanted sample once, with its label."""
+    """Check that each wanted sample came exactly once, with its label."""
     given, counts = np.unique(epoch.ids, return_counts=True)
     if len(extra := np.setdiff1d(given, wanted)):
         raise Refused(f"gave {len(extra):,} samples that were not wanted, such as {extra[0]}")
@@ -58,35 +57,32 @@ def samples(epoch: Epoch, split: Split, wanted: NDArray[np.int64], batch_size: i
 
 
 def order(first: Epoch, second: Epoch, batch_size: int) -> None:
-    """Moving whole batches or shards about is no new order, nor is stirring each in its place."""
+    """Check the shuffle. Reordering whole batches, or only within each batch, is not enough."""
     kept = len(set(pairwise(first.ids)) & set(pairwise(second.ids))) / (len(first.ids) - 1)
     if kept > 0.5:
         raise Refused(f"kept its order: {kept:.0%} of the samples followed the same one as before")
-    before, after = (_batches(epoch, max(batch_size, FEWEST_MATES)) for epoch in (first, second))
+    before, after = (_batches(epoch, max(batch_size, SMALLEST_BATCH)) for epoch in (first, second))
     if len(before & after) > max(len(before) / 2, 2):
         raise Refused(f"kept its batches: {len(before & after):,} had the same samples as before")
     labels = np.array(first.labels)
-    alike, chance = (
-        np.mean(labels[1:] == labels[:-1]),
-        np.sum((np.bincount(labels) / len(labels)) ** 2),
-    )
+    alike = np.mean(labels[1:] == labels[:-1])
+    chance = np.sum((np.bincount(labels) / len(labels)) ** 2)
     if alike - chance > max((1 - chance) / 2, _bound(len(labels))):
         raise Refused(f"did not mix the classes: {alike:.0%} of the samples followed one of theirs")
 
 
 def _batches(epoch: Epoch, size: int) -> set[frozenset[int]]:
-    return {
-        frozenset(ids) for ids in np.split(epoch.ids, np.cumsum(epoch.sizes)) if len(ids) == size
-    }
+    batches = np.split(epoch.ids, np.cumsum(epoch.sizes))
+    return {frozenset(ids) for ids in batches if len(ids) == size}
 
 
 def _bound(count: int) -> float:
-    """Dvoretzky, Kiefer and Wolfowitz's, on the distance of a sample from its distribution."""
+    """The Dvoretzky-Kiefer-Wolfowitz bound on a sample's distance from its distribution."""
     return math.sqrt(math.log(2 / FALSE_ALARM) / (2 * count))
 
 
 def augmentation(first: Epoch, second: Epoch, split: Split) -> None:
-    """The right pixels, cut as `_loaders.augment` cuts them, and anew for each image and epoch."""
+    """Check the pixels, and that crops are random as in `_loaders.augment` and never reused."""
     shown = [(id_, epoch.images[id_]) for epoch in (first, second) for id_ in first.images]
     if split.images is None:
         names = ("area", "shape", "distance from the left", "distance from the top", "mirroring")
@@ -110,20 +106,17 @@ def augmentation(first: Epoch, second: Epoch, split: Split) -> None:
 
 
 def _distance(own: Table, right: Table, tolerance: float) -> float:
-    """Kolmogorov's, less what an error of measurement up to the tolerance can explain."""
+    """The Kolmogorov-Smirnov distance, allowing each value to be off by `tolerance`."""
     own, right = np.sort(own), np.sort(right)
-    return max(
-        float(
-            (
-                np.arange(1, len(a) + 1) / len(a) - b.searchsorted(a + tolerance, "right") / len(b)
-            ).max()
-        )
+    gaps = (
+        np.arange(1, len(a) + 1) / len(a) - b.searchsorted(a + tolerance, "right") / len(b)
         for a, b in ((own, right), (right, own))
     )
+    return float(max(gap.max() for gap in gaps))
 
 
 def _shift(id_: int, image: NDArray[np.uint8], source: NDArray[np.uint8]) -> list[float]:
-    """(top, left, mirrored) of the one way in which the image is its source, moved."""
+    """Find the (top, left, mirrored) that turns the padded source into the image."""
     padded = np.pad(source, ((PAD, PAD), (PAD, PAD), (0, 0)))
     windows = sliding_window_view(padded, source.shape)[:, :, 0]  # (9, 9, H, W, 3)
     middle = len(source) // 2
@@ -135,28 +128,28 @@ def _shift(id_: int, image: NDArray[np.uint8], source: NDArray[np.uint8]) -> lis
 
 
 def _boxes(shown: Sequence[tuple[int, NDArray[np.uint8]]], charts: Split) -> tuple[Table, Table]:
-    """A row for each crop of a chart, and for many right crops of the same charts."""
+    """Rows of (area, shape, left, top, mirrored) for the loader's crops and for correct ones."""
     sources = {}
     for id_ in dict(shown):
         with Image.open(charts.photographs[id_]) as file:
             sources[id_] = file.convert("RGB")
-    readings = [chart.read(image, sources[id_]) for id_, image in shown]
-    errors = np.array([reading.error for reading in readings])
+    crops = [chart.measure(image, sources[id_]) for id_, image in shown]
+    errors = np.array([crop.error for crop in crops])
     if np.median(errors) > USUAL_ERROR or errors.max() > WORST_ERROR:
         raise Refused(
             f"gave pixels that differ from the reference decode by {np.median(errors):.1f} levels "
             f"as a rule and {errors.max():.1f} at worst, where {USUAL_ERROR} and {WORST_ERROR} pass"
         )
     sides = np.array([sources[id_].size for id_, _ in shown], float)
-    left, top, right, bottom = np.array([reading.box for reading in readings]).T
+    left, top, right, bottom = np.array([crop.box for crop in crops]).T
     across, down = right - left, bottom - top
     shape = np.log(across * sides[:, 0] / (down * sides[:, 1]))
-    mirrored = [reading.mirrored for reading in readings]
-    return np.column_stack([across * down, shape, left, top, mirrored]), _right_boxes(sides)
+    mirrored = [crop.mirrored for crop in crops]
+    return np.column_stack([across * down, shape, left, top, mirrored]), _correct_boxes(sides)
 
 
-def _right_boxes(sides: Table) -> Table:
-    """Written apart from the loaders' own `random_box`, so that it can find fault with that."""
+def _correct_boxes(sides: Table) -> Table:
+    """Simulate correct crops. This does not use the loaders' `random_box`, so it tests that too."""
     random = np.random.default_rng(0)
     width, height = random.choice(sides, SIMULATED).T
     area = random.uniform(SMALLEST, 1, (TRIES, SIMULATED))

@@ -1,8 +1,7 @@
-"""`dawnbench loaders`: go through the grid, and keep the record and its page up to date."""
+"""`dawnbench loaders`: check and time each cell of the grid, and save the report after each."""
 
 import secrets
 from contextlib import suppress
-from dataclasses import replace
 from importlib.metadata import version
 from itertools import product
 
@@ -13,18 +12,15 @@ from dawnbench.loaders import grid as grids
 from dawnbench.loaders.adapters import Loader
 from dawnbench.loaders.checks import Refused
 from dawnbench.loaders.grid import FEWEST_SAMPLES, Grid
-from dawnbench.loaders.record import Cell, Data, Library, Sweep
+from dawnbench.loaders.record import Cell, Library, Sweep
 from dawnbench.loaders.repackaging import Installed
 from dawnbench.loaders.splits import Split
-from dawnbench.loaders.trial import Setup, Source
+from dawnbench.loaders.trial import Workload
 from dawnbench.machine import claims, description, nvidia
 from dawnbench.results import store
-from dawnbench.results.schema import Repackaging
 from dawnbench.system import console, paths
 from dawnbench.system.errors import EntryError, UserError
 from dawnbench.system.files import write_text
-
-RANKS = 2
 
 
 def command(arguments: list[str], full: bool, plan_only: bool, as_json: bool) -> int:
@@ -35,15 +31,15 @@ def command(arguments: list[str], full: bool, plan_only: bool, as_json: bool) ->
         axes = grid.model_dump(include={"loader", "data", "mode", "batch_size", "workers"})
         print(report.plan(axes, as_json))
         return 0
-    conductor = Conductor(grid, settings, loaders)
-    sweep, status = conductor.sweep, 130
+    benchmark = LoaderBenchmark(grid, settings, loaders)
+    sweep, status = benchmark.sweep, 130
     with suppress(KeyboardInterrupt):
-        conductor.conduct()
+        benchmark.run()
         statuses = {cell.status for cell in sweep.cells}
         status = int("measured" not in statuses or bool(statuses & {"refused", "failed"}))
-    conductor.save()
+    benchmark.save()
     print(sweep.model_dump_json(indent=2) if as_json else console.printable(report.text(sweep)))
-    console.say(f"The comparison is in {conductor.folder / 'index.html'}")
+    console.say(f"The comparison is in {benchmark.folder / 'index.html'}")
     return status
 
 
@@ -52,7 +48,7 @@ def _require_distinct(what: str, names: list[str]) -> None:
         raise UserError(f"Two {what} are named '{twice[0]}'. Rename one.")
 
 
-class Conductor:
+class LoaderBenchmark:
     def __init__(self, grid: Grid, settings: Settings, loaders: list[Loader]) -> None:
         self._grid, self._settings, self._loaders = grid, settings, loaders
         self._gpus = nvidia.select(settings, "pytorch")[:1] if "model" in grid.mode else []
@@ -65,21 +61,21 @@ class Conductor:
             from dawnbench.loaders.bucket import Bucket
 
             self._bucket = Bucket(str(grid.remote))
-        found = [splits.find(name, grid.samples, settings.smoke) for name in grid.data]
-        _require_distinct("data sets", [split.name for split in found])
-        self._splits = {split.name: split for split in found}
-        for split, mode in product(found, grid.mode):
-            if (count := len(split.wanted(self._classes(split, mode)))) < FEWEST_SAMPLES:
+        data_sets = [splits.find(name, grid.samples, settings.smoke) for name in grid.data]
+        _require_distinct("data sets", [split.name for split in data_sets])
+        self._splits = {split.name: split for split in data_sets}
+        for split, mode in product(data_sets, grid.mode):
+            if (count := len(split.wanted(_classes(split, mode, grid.classes)))) < FEWEST_SAMPLES:
                 raise UserError(
                     f"{split.name} has {count} samples for mode={mode}; "
                     f"a check needs {FEWEST_SAMPLES}."
                 )
-        self._passed_charts: list[tuple[str, str, Setup]] = []
-        self.sweep = self._draft()
+        self._passed_charts: list[tuple[str, str, int, int]] = []
+        self.sweep = self._new_sweep()
         self.folder = (settings.output / "loaders" / store.new_id()).resolve()
         (self.folder / "logs").mkdir(parents=True)
 
-    def _draft(self) -> Sweep:
+    def _new_sweep(self) -> Sweep:
         grid, settings = self._grid, self._settings
         system = description.describe(self._gpus)
         system.runtime, system.runtime_version = self._runtime.name, self._runtime.version
@@ -106,33 +102,21 @@ class Conductor:
             lap_seconds=grid.seconds,
             system=system,
             loaders=[Library(name=d.name, title=d.title, how=d.how) for d in described],
-            data=[
-                Data(
-                    name=name,
-                    samples=len(split.labels),
-                    size_bytes=split.size_bytes,
-                    pngs=sum(path.suffix.lower() == ".png" for path in split.photographs),
-                    side=grid.size if split.images is None else split.images.shape[1],
-                )
-                for name, split in self._splits.items()
-            ],
+            data=[split.describe(grid.size) for split in self._splits.values()],
             cells=cells,
         )
 
-    def conduct(self) -> None:
-        """Every image is built first, so that the timings stand close together."""
+    def run(self) -> None:
+        """Build every loader's image first, so that all timings are taken close together."""
         installed = {own.loader.name: own for own in map(self._install, self._loaders) if own}
         libraries = {library.name: library for library in self.sweep.loaders}
         waiting = [cell for cell in self.sweep.cells if cell.status == "waiting"]
-        waiting.sort(
-            key=lambda c: (list(self._splits).index(c.data), c.mode, c.batch_size, c.workers)
-        )
-        claim = claims.Claim(
-            cores=description.own_cores(), gpus=frozenset(c.uuid for c in self._gpus)
-        )
-        with claims.held(claim) as neighbours:
+        order = list(self._splits)
+        waiting.sort(key=lambda c: (order.index(c.data), c.mode, c.batch_size, c.workers))
+        gpus = frozenset(gpu.uuid for gpu in self._gpus)
+        with claims.held(claims.Claim(cores=description.own_cores(), gpus=gpus)) as neighbours:
             for number, cell in enumerate(waiting, 1):
-                self._fill(cell, own := installed[cell.loader])
+                self._measure(cell, own := installed[cell.loader])
                 libraries[cell.loader].version = own.version
                 libraries[cell.loader].image_id = own.environment.image_id
                 self.sweep.shared = neighbours.in_words() or None
@@ -155,68 +139,55 @@ class Conductor:
             for cell in cells:
                 cell.status, cell.reason = "unavailable", _first_line(error)
             return None
-        return Installed(
-            loader, environment, self._settings, self.folder / "logs" / f"{loader.name}.log"
-        )
+        log = self.folder / "logs" / f"{loader.name}.log"
+        return Installed(loader, environment, self._settings, log)
 
-    def _fill(self, cell: Cell, installed: Installed) -> None:
+    def _measure(self, cell: Cell, installed: Installed) -> None:
         split = self._splits[cell.data]
-        setup = Setup(
-            batch_size=cell.batch_size,
-            workers=cell.workers,
-            size=self._grid.size,
-            seed=self.sweep.seed,
-            ranks=RANKS if cell.mode == "ranks" else 1,
-            classes=self._classes(split, cell.mode),
-            device=(self.sweep.system.device if cell.mode == "model" else None),
-            gpus=self._gpus if cell.mode == "model" else [],
-        )
         try:
             if split.images is None:
-                self._check_on_charts(installed, cell.mode, setup)
-            source, cell.repackaging = self._source(installed, split, cell.mode)
-            with trial.opened(installed, source, setup) as opened:
-                opened.check(pixels=split.images is not None)
-                cell.measurement, cell.status = opened.measure(self._grid), "measured"
+                self._check_on_charts(cell, installed)
+            work = self._workload(cell, installed, split, self._grid.size, self._grid.classes)
+            with trial.started(installed, work) as process:
+                process.check(pixels=split.images is not None)
+                cell.measurement, cell.status = process.measure(self._grid), "measured"
         except Refused as refusal:
             cell.status, cell.reason = "refused", f"It {refusal}."
         except EntryError as error:
             cell.status, cell.reason = "failed", _first_line(error)
         finally:
             if cell.mode == "remote" and installed.log.exists():
-                cell.reason = cell.reason and self._bucket.hidden(cell.reason)
+                cell.reason = cell.reason and self._bucket.redact(cell.reason)
                 said = installed.log.read_text("utf-8", "replace")
-                write_text(installed.log, self._bucket.hidden(said))
+                write_text(installed.log, self._bucket.redact(said))
 
-    def _check_on_charts(self, installed: Installed, mode: str, setup: Setup) -> None:
-        """A photograph's crop does not tell where it was cut, and a chart's does."""
-        charts = splits.test_charts()
-        classes = _every_fifth(charts) if setup.classes else None
-        setup = replace(setup, size=chart.CROP, classes=classes, device=None, gpus=[])
-        case = (installed.loader.name, "alone" if mode == "model" else mode, setup)
+    def _check_on_charts(self, cell: Cell, installed: Installed) -> None:
+        """A crop of a photograph does not show where it was cut, so crops are checked on charts."""
+        cell = cell.model_copy(update={"mode": "alone"} if cell.mode == "model" else {})
+        case = cell.loader, cell.mode, cell.batch_size, cell.workers
         if case not in self._passed_charts:
-            with trial.opened(installed, self._source(installed, charts, mode)[0], setup) as opened:
-                opened.check(pixels=True)
+            work = self._workload(cell, installed, splits.test_charts(), chart.CROP, None)
+            with trial.started(installed, work) as process:
+                process.check(pixels=True)
             self._passed_charts.append(case)
 
-    def _source(
-        self, installed: Installed, split: Split, mode: str
-    ) -> tuple[Source, Repackaging | None]:
-        folder, name, repackaging = split.folder, split.identity, None
+    def _workload(
+        self, cell: Cell, installed: Installed, split: Split, size: int, classes: list[int] | None
+    ) -> Workload:
+        """Convert the split to the loader's format and upload it, if the cell needs that."""
+        folder, url, access = split.folder, None, None
         if installed.loader.description.format:
-            folder, repackaging = installed.repackaged(split.folder, split.identity)
-            name = folder.parent.name
-        if mode != "remote":
-            return Source(split, folder), repackaging
-        url = self._bucket.holding(folder, name)
-        return Source(split, folder, url, self._bucket.access), repackaging
-
-    def _classes(self, split: Split, mode: str) -> list[int] | None:
-        return (self._grid.classes or _every_fifth(split)) if mode == "filter" else None
+            folder, cell.repackaging = installed.repackaged(folder, folder.parent.name)
+        if cell.mode == "remote":
+            url, access = self._bucket.upload(folder, folder.parent.name), self._bucket.access
+        classes = _classes(split, cell.mode, classes)
+        gpus = self._gpus if cell.mode == "model" else []
+        return Workload(cell, split, folder, size, self.sweep.seed, classes, gpus, url, access)
 
 
-def _every_fifth(split: Split) -> list[int]:
-    return list(range(0, int(split.labels.max()) + 1, 5))
+def _classes(split: Split, mode: str, given: list[int] | None) -> list[int] | None:
+    """The filter mode wants the given classes, or else every fifth."""
+    return (given or [*range(0, int(split.labels.max()) + 1, 5)]) if mode == "filter" else None
 
 
 def _first_line(error: Exception) -> str:

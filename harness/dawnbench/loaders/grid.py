@@ -1,4 +1,4 @@
-"""From the command line to a sweep's settings."""
+"""Reading the loader benchmark's settings from conf/loaders.yaml and the command line."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,12 +18,12 @@ from dawnbench.system import paths
 from dawnbench.system.errors import UserError, explain, unknown
 
 LISTS = ("loader", "data", "mode", "batch_size", "workers", "classes")
-OF_THE_HARNESS = ("runtime", "device", "gpus", "seed", "smoke", "output", "limits")
+RUN_KEYS = ("runtime", "device", "gpus", "seed", "smoke", "output", "limits")
 FEWEST_SAMPLES = 16
 
 
 class Grid(BaseModel, extra="forbid", frozen=True):
-    """conf/loaders.yaml, which says what each key means."""
+    """conf/loaders.yaml says what each key means."""
 
     loader: list[str]
     data: list[str]
@@ -48,10 +48,10 @@ def read(arguments: Sequence[str], full: bool) -> tuple[Grid, Settings]:
         key, is_override, value = argument.partition("=")
         if key in values and is_override:
             given[key] = _parse(key, value)
-        elif key.split(".")[0] in OF_THE_HARNESS or not is_override:
+        elif key.split(".")[0] in RUN_KEYS or not is_override:
             others.append(argument)
         else:
-            raise unknown("key", key, [*values, *OF_THE_HARNESS])
+            raise unknown("key", key, [*values, *RUN_KEYS])
     settings = harness_settings(route(others, Entry("loaders", Path(), {}, None)))
     values |= blocks["full"] if full else {}
     values |= blocks["smoke"] if settings.smoke else {}

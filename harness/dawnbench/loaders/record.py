@@ -1,4 +1,4 @@
-"""loaders.json: what a sweep measured."""
+"""The models of loaders.json. A cell is one loader with one combination of settings."""
 
 from statistics import median
 from typing import Literal
@@ -17,29 +17,23 @@ class Library(Record):
     image_id: str | None = None
 
 
-class Data(Record):
+class DataRecord(Record):
     name: str
     samples: int
     size_bytes: int
     pngs: int
-    side: int
-    """Of an image in a batch."""
+    side: int  # the width and height of an image in a batch
 
 
 class Measurement(Record):
-    rates: list[Amount]
-    """Samples a second over all ranks, in each lap."""
+    rates: list[Amount]  # samples a second in each lap, summed over the ranks
     first_batch_seconds: Amount
     cpu_ms_per_sample: Amount
     peak_memory_bytes: int
-    read_bytes_per_sample: Amount
-    """By read calls, from files and pipes. What is mapped into memory does not count."""
-    disk_bytes_per_sample: Amount
-    """What the page cache did not have, mapped or read."""
-    network_bytes_per_sample: Amount | None = None
-    """In the remote mode, all that the machine received."""
-    page_cache: Literal["warm", "partly warm", "cold"] | None
-    """As it was seen to be, whatever was asked for; null in the remote mode."""
+    read_bytes_per_sample: Amount  # read calls on files and pipes; mapped files do not count
+    disk_bytes_per_sample: Amount  # bytes that the page cache lacked, whether mapped or read
+    network_bytes_per_sample: Amount | None = None  # remote mode: all that the machine received
+    page_cache: Literal["warm", "partly warm", "cold"] | None  # as measured; null in remote mode
 
     @property
     def samples_per_second(self) -> float:
@@ -57,6 +51,10 @@ class Cell(Record):
     repackaging: Repackaging | None = None
     measurement: Measurement | None = None
 
+    @property
+    def ranks(self) -> int:
+        return 2 if self.mode == "ranks" else 1
+
 
 class Sweep(Record):
     schema_: Literal[1] = Field(1, alias="schema")
@@ -66,8 +64,7 @@ class Sweep(Record):
     seed: int
     lap_seconds: Amount
     system: System
-    shared: str | None = None
-    """What other runs of dawnbench used of this machine meanwhile."""
+    shared: str | None = None  # the cores and GPUs that other runs used at the same time
     loaders: list[Library]
-    data: list[Data]
+    data: list[DataRecord]
     cells: list[Cell]

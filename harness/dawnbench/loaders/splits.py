@@ -1,4 +1,4 @@
-"""The data sets of a sweep, each in the cache as a training split of a bounded size."""
+"""The loader benchmark's data sets. Each is cached as a sample of a training split."""
 
 import os
 import random
@@ -14,6 +14,7 @@ from PIL import Image
 
 from dawnbench import tasks
 from dawnbench.loaders import chart
+from dawnbench.loaders.record import DataRecord
 from dawnbench.loaders.repackaging import size_of
 from dawnbench.system import console, paths, seals
 from dawnbench.system.errors import UserError, unknown
@@ -23,19 +24,15 @@ from dawnbench.tasks.imagenet import classes, folders
 
 PHOTOGRAPHS, SMALL_IMAGES = 3_000, 30_000
 GENERATED_SIDE = 256
-CLASSES = 10  # of what is generated
+CLASSES = 10  # in generated data and test charts
 
 
 @dataclass(frozen=True)
 class Split:
-    """The host's own reading of it, against which a loader's ids and labels are held."""
+    """A split as the host reads it. A loader's ids and labels are checked against this."""
 
     name: str
     folder: Path
-
-    @property
-    def identity(self) -> str:
-        return self.folder.parent.name
 
     @cached_property
     def images(self) -> NDArray[np.uint8] | None:
@@ -44,7 +41,8 @@ class Split:
 
     @cached_property
     def photographs(self) -> list[Path]:
-        return _photographs(self.folder)
+        inner = (self.folder / name for name in folders.subfolders(self.folder))
+        return [folder / name for folder in inner for name in folders.images(folder)]
 
     @cached_property
     def labels(self) -> NDArray[np.int64]:
@@ -53,16 +51,21 @@ class Split:
         indices = {name: label for label, name in enumerate(folders.subfolders(self.folder))}
         return np.array([indices[path.parent.name] for path in self.photographs])
 
-    @cached_property
-    def size_bytes(self) -> int:
-        return size_of(self.folder)
+    def side(self, size: int) -> int:
+        """The side of an image in a batch. Photographs are resized, and small images are not."""
+        return size if self.images is None else int(self.images.shape[1])
+
+    def describe(self, size: int) -> DataRecord:
+        pngs = sum(path.suffix.lower() == ".png" for path in self.photographs)
+        count, stored, side = len(self.labels), size_of(self.folder), self.side(size)
+        return DataRecord(name=self.name, samples=count, size_bytes=stored, pngs=pngs, side=side)
 
     def wanted(self, classes: list[int] | None) -> NDArray[np.int64]:
         return np.flatnonzero(np.isin(self.labels, classes or self.labels))
 
 
 def find(name: str, samples: int | None, smoke: bool) -> Split:
-    """`generated`, a task's name, or a path."""
+    """`name` is `generated`, the name of a task, or a path."""
     if name == "generated":
         count = samples or PHOTOGRAPHS
         return _cached(name, [str(count)], lambda out: _draw(_generated, count, out))
@@ -77,16 +80,13 @@ def find(name: str, samples: int | None, smoke: bool) -> Split:
         if os.sep in name:
             raise UserError(f"There is no folder {name}.")
         raise unknown("data set", name, ["generated", *tasks.names()])
-    train = folder / "train" if _has_train(folder) else folder
+    has_train = (folder / "train").is_dir() and folders.subfolders(folder / "train")
+    train = folder / "train" if has_train else folder
     return _of_folders(folder.resolve().name, train, samples or PHOTOGRAPHS)
 
 
 def test_charts() -> Split:
     return _cached("charts", [chart.VERSION], lambda out: _draw(chart.draw, chart.COUNT, out))
-
-
-def _has_train(folder: Path) -> bool:
-    return (folder / "train").is_dir() and bool(folders.subfolders(folder / "train"))
 
 
 def _cached(name: str, inputs: list[str], fill: Callable[[Path], None]) -> Split:
@@ -111,13 +111,8 @@ def _cut(whole: Split, count: int, out: Path) -> None:
     np.save(out / "labels.npy", whole.labels[chosen])
 
 
-def _photographs(root: Path) -> list[Path]:
-    inner = (root / name for name in folders.subfolders(root))
-    return [folder / name for folder in inner for name in folders.images(folder)]
-
-
 def _of_folders(name: str, root: Path, count: int) -> Split:
-    if not (found := _photographs(root)):
+    if not (found := Split(name, root).photographs):
         raise UserError(f"{name} has no images. The loaders take one folder of JPEGs per class.")
     files = [found[position] for position in _chosen(len(found), count)]
 

@@ -1,4 +1,4 @@
-"""One loader's process on one split: the epochs that are checked, and the laps that are timed."""
+"""Driving one loader's process on one split: two checked epochs, and then the timed laps."""
 
 import base64
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import psutil
@@ -16,7 +16,7 @@ import psutil
 from dawnbench.loaders import checks
 from dawnbench.loaders.checks import Epoch, Refused
 from dawnbench.loaders.grid import Grid
-from dawnbench.loaders.record import Measurement
+from dawnbench.loaders.record import Cell, Measurement
 from dawnbench.loaders.repackaging import Installed, size_of
 from dawnbench.loaders.splits import Split
 from dawnbench.machine import monitor
@@ -26,64 +26,45 @@ from dawnbench.runtimes.worker import Worker
 from dawnbench.system.errors import EntryError
 
 IMAGES_SHOWN = 200  # in each of the two epochs
-WEIGH_EVERY_SECONDS = 0.1
-PATIENCE_SECONDS, SECONDS_PER_SAMPLE = 120, 0.05  # an epoch that takes longer than both hangs
+MEMORY_EVERY_SECONDS = 0.1
+PATIENCE_SECONDS, SECONDS_PER_SAMPLE = 120, 0.05  # an epoch that takes longer than their sum hangs
 
 
 @dataclass(frozen=True)
-class Setup:
-    """All that a cell fixes. Its test charts are run with the same."""
+class Workload:
+    """The data that a loader reads for one cell, and what it must do with it."""
 
-    batch_size: int
-    workers: int
+    cell: Cell
+    split: Split
+    folder: Path  # the split in the loader's format
     size: int
     seed: int
-    ranks: int
     classes: list[int] | None
-    device: str | None
-    """Of the model, if there is one."""
-    gpus: Sequence[Gpu]
+    gpus: Sequence[Gpu]  # for the model, if the mode has one
+    url: str | None  # in remote mode, the loader reads this copy of `folder`
+    access: Mapping[str, str] | None
 
 
-@dataclass(frozen=True)
-class Source:
-    split: Split
-    folder: Path
-    """The split in the loader's format."""
-    url: str | None = None
-    """Where the folder's copy is, if that is to be read."""
-    access: Mapping[str, str] | None = None
-
-
-class Counters(NamedTuple):
-    cpu_seconds: float
-    read: float
-    disk: float
-    network: float
-
-
-class Trial:
-    def __init__(self, process: Worker, source: Source, setup: Setup) -> None:
-        self._process, self._source, self._setup = process, source, setup
-        split = self._split = source.split
-        self._side = setup.size if split.images is None else split.images.shape[1]
-        self._wanted = split.wanted(setup.classes)
+class LoaderProcess:
+    def __init__(self, process: Worker, work: Workload) -> None:
+        self._process, self._work = process, work
+        self._side, self._wanted = work.split.side(work.size), work.split.wanted(work.classes)
         self._first_batch: float | None = None
         self._peak_memory = self._quick_peak = 0
-        self._weighed = 0.0
+        self._memory_due = 0.0
         self._laps: dict[object, deque[Any]] = {rank: deque() for rank in process.channels}
 
     def check(self, pixels: bool) -> None:
-        """Two epochs. Raises Refused."""
-        self._process.doing, self._process.on_tick = "being checked", self._weigh_if_due
-        first = self._show(IMAGES_SHOWN // self._setup.ranks if pixels else 0, [])
-        second = self._show(0, list(first.images))
-        checks.order(first, second, self._setup.batch_size)
+        """Draw two epochs, and raise Refused if anything in them is wrong."""
+        self._process.doing, self._process.on_tick = "being checked", self._on_tick
+        first = self._draw_epoch(IMAGES_SHOWN // self._work.cell.ranks if pixels else 0, [])
+        second = self._draw_epoch(0, list(first.images))
+        checks.order(first, second, self._work.cell.batch_size)
         if pixels:
-            checks.augmentation(first, second, self._split)
+            checks.augmentation(first, second, self._work.split)
 
     def measure(self, grid: Grid) -> Measurement:
-        process, cold = self._process, grid.cache == "cold" and not self._source.url
+        process, cold = self._process, grid.cache == "cold" and not self._work.url
         process.doing = "being timed"
         if not cold:
             # The first lap, untimed, uses up what the loader has fetched ahead meanwhile.
@@ -94,35 +75,34 @@ class Trial:
         rates, total = [], 0
         for _ in range(grid.laps):
             if cold:
-                _evict(self._source.folder)
+                _evict(self._work.folder)
                 began = time.monotonic()
                 process.send({"op": "run", "laps": [0]})
             samples, now = self._lap(grid.seconds), time.monotonic()
             rates.append(samples / (now - began))
             began, total = now, total + samples
-        pairs = zip(self._counters(), before, strict=True)
-        each = Counters(*(max(after - earlier, 0) / total for after, earlier in pairs))
-        self._weigh()
-        share = each.disk * len(self._split.labels) / size_of(self._source.folder)
+        cpu_seconds, read, disk, network = (self._counters() - before).clip(0) / total
+        self._sample_memory()
+        share = disk * len(self._work.split.labels) / size_of(self._work.folder)
         state = "warm" if share < 0.01 else "cold" if share > 0.5 else "partly warm"
         return Measurement(
             rates=rates,
             first_batch_seconds=self._first_batch or 0,
-            cpu_ms_per_sample=1000 * each.cpu_seconds,
+            cpu_ms_per_sample=1000 * cpu_seconds,
             peak_memory_bytes=self._peak_memory,
-            read_bytes_per_sample=each.read,
-            disk_bytes_per_sample=each.disk,
-            network_bytes_per_sample=each.network if self._source.url else None,
-            page_cache=None if self._source.url else state,
+            read_bytes_per_sample=read,
+            disk_bytes_per_sample=disk,
+            network_bytes_per_sample=network if self._work.url else None,
+            page_cache=None if self._work.url else state,
         )
 
-    def _allow(self, seconds: float) -> None:
+    def _set_deadline(self, seconds: float) -> None:
         seconds += PATIENCE_SECONDS + SECONDS_PER_SAMPLE * len(self._wanted)
         self._process.set_deadline(time.monotonic() + seconds, f"hung for {seconds:.0f} s")
 
-    def _show(self, first: int, wanted: list[int]) -> Epoch:
-        self._allow(0)
-        epoch, ranks, began = Epoch(), self._setup.ranks, time.monotonic()
+    def _draw_epoch(self, first: int, wanted: list[int]) -> Epoch:
+        self._set_deadline(0)
+        epoch, ranks, began = Epoch(), self._work.cell.ranks, time.monotonic()
         self._process.send({"op": "show", "first": first, "wanted": wanted})
         images: dict[object, dict[int, Any]] = {}
         while ranks:
@@ -146,14 +126,14 @@ class Trial:
                         raise ValueError
             except (ValueError, TypeError, OverflowError):
                 raise EntryError(f"sent {message!r:.80} during an epoch") from None
-        self._weigh()
-        checks.samples(epoch, self._split, self._wanted, self._setup.batch_size)
+        self._sample_memory()
+        checks.samples(epoch, self._work.split, self._wanted, self._work.cell.batch_size)
         return epoch
 
     def _lap(self, seconds: float) -> int:
-        """The samples of the next lap, once every rank has ended it."""
-        self._allow(seconds)
-        while not all(self._laps.values()):  # a rank may be heard of several laps ahead
+        """Wait until every rank has ended the next lap, and return the lap's sample count."""
+        self._set_deadline(seconds)
+        while not all(self._laps.values()):  # one rank's messages may be several laps ahead
             rank, message = self._process.expect_with_rank("lap")
             self._laps[rank].append(message)
         laps = [told.popleft() for told in self._laps.values()]
@@ -162,44 +142,45 @@ class Trial:
             raise Refused(f"gave {samples:,} samples while it was timed, where {due:,} were due")
         return samples
 
-    def _weigh_if_due(self) -> None:
-        if time.monotonic() > self._weighed + WEIGH_EVERY_SECONDS:
-            self._weigh()
-            self._weighed = time.monotonic()
+    def _on_tick(self) -> None:
+        if time.monotonic() > self._memory_due:
+            self._sample_memory()
+            self._memory_due = time.monotonic() + MEMORY_EVERY_SECONDS
 
-    def _weigh(self) -> None:
-        """Never while something is timed: the exact figure walks every page."""
+    def _sample_memory(self) -> None:
+        """The exact figure walks every page, so this is never called during a timed lap."""
         family = monitor.family(self._process.process.pid) if self._first_batch else []
         if (quick := monitor.resident_bytes(family)) > 1.02 * self._quick_peak:
             self._quick_peak = quick
             self._peak_memory = max(self._peak_memory, monitor.resident_bytes(family, exact=True))
 
-    def _counters(self) -> Counters:
+    def _counters(self) -> checks.Table:
         family, read, disk = monitor.family(self._process.process.pid), 0, 0
         for member in family:
             with suppress(psutil.Error):
                 counters = member.io_counters()
                 read, disk = read + counters.read_chars, disk + counters.read_bytes
-        received = sum(card.bytes_recv for card in psutil.net_io_counters(pernic=True).values())
-        return Counters(monitor.cpu_seconds(family), read, disk, received)
+        received = sum(nic.bytes_recv for nic in psutil.net_io_counters(pernic=True).values())
+        return np.array([monitor.cpu_seconds(family), read, disk, received])
 
 
 @contextmanager
-def opened(installed: Installed, source: Source, setup: Setup) -> Iterator[Trial]:
-    local = [] if source.url else [Mount("place", source.folder)]
-    split, gpus = source.split.folder, setup.gpus
-    with installed.started(split, local, gpus, setup.ranks, source.access) as process:
-        job = {
-            "place": source.url or installed.environment.locate(local[0]),
+def started(installed: Installed, work: Workload) -> Iterator[LoaderProcess]:
+    cell, local = work.cell, [] if work.url else [Mount("place", work.folder)]
+    with installed.started(work.split.folder, local, work.gpus, cell.ranks, work.access) as process:
+        job = cell.model_dump(include={"batch_size", "workers"}) | {
+            "place": work.url or installed.environment.locate(local[0]),
             "options": installed.loader.description.options,
             "smallest": checks.SMALLEST,
+            "size": work.size,
+            "seed": work.seed,
+            "classes": work.classes,
         }
-        for name in ("batch_size", "workers", "size", "seed", "classes"):
-            job[name] = getattr(setup, name)
-        process.send({"op": "open", "job": job, "device": setup.device})
-        for _ in range(setup.ranks):
+        device = ("cuda" if work.gpus else "cpu") if cell.mode == "model" else None
+        process.send({"op": "open", "job": job, "device": device})
+        for _ in range(cell.ranks):
             process.expect("opened")
-        yield Trial(process, source, setup)
+        yield LoaderProcess(process, work)
 
 
 def _evict(folder: Path) -> None:

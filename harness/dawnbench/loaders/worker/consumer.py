@@ -9,8 +9,8 @@ from torch import nn
 
 
 def training_step(shape: tuple[int, ...], classes: int, device: str) -> Callable[[Any, Any], None]:
-    """One step of SGD on a batch of bytes and its labels, already warmed up for this shape."""
-    torch.set_num_threads(1)  # as the thread that feeds a GPU; the other cores are the loader's
+    """Return a warmed-up function that takes one SGD step on uint8 images and their labels."""
+    torch.set_num_threads(1)  # like the thread that feeds a GPU; the loader gets the other cores
     patch = max(shape[1] // 16, 1)  # whatever the images' size, the body sees about 16 x 16
     layers: list[nn.Module] = [nn.Conv2d(3, 16, patch, patch)]
     for width in (16, 32):

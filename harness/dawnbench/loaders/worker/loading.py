@@ -15,8 +15,8 @@ from dawnbench.entry.__main__ import main, packages
 from dawnbench.entry.link import Link
 
 
-class Drawing:
-    """One rank's epochs. The host holds the clock: it stamps each message as it comes."""
+class EpochRunner:
+    """Draws one rank's epochs. The host measures the time, from when each message arrives."""
 
     def __init__(self, link: Link, adapter: Any, job: Any, device: str | None) -> None:
         self._link, self._job, self._adapter = link, job, adapter
@@ -41,7 +41,7 @@ class Drawing:
             yield images, batch
 
     def show(self, first: int, wanted: list[int]) -> None:
-        """An epoch for the check: all ids and labels, and the first and the wanted images."""
+        """Draw an epoch for the check. Send all ids and labels, and the first and wanted images."""
         ids: list[int] = []
         labels: list[int] = []
         sizes: list[int] = []
@@ -60,7 +60,7 @@ class Drawing:
         self._link.send({"op": "shown", "ids": ids, "labels": labels, "sizes": sizes})
 
     def run(self, laps: list[float]) -> None:
-        """Laps without a pause. Each is whole epochs, until its seconds have passed."""
+        """Run laps back to back. A lap draws whole epochs until its seconds have passed."""
         for seconds in laps:
             began, epochs, samples = time.monotonic(), 0, 0
             while not epochs or not self._agreed(time.monotonic() - began >= seconds):
@@ -101,12 +101,12 @@ def serve(link: Link) -> None:
                 link.send({"op": "converted"})
             case {"op": "open", "job": values, "device": device}:
                 job = contract.Job(split, rank=rank, world_size=ranks, **values)
-                drawing = Drawing(link, adapter, job, device)
+                runner = EpochRunner(link, adapter, job, device)
                 link.send({"op": "opened"})
             case {"op": "show", "first": first, "wanted": wanted}:
-                drawing.show(first, wanted)
+                runner.show(first, wanted)
             case {"op": "run", "laps": laps}:
-                drawing.run(laps)
+                runner.run(laps)
             case _:
                 return
 
