@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from decimal import Decimal
 
-Unit = Callable[[float], float]
-
 
 def hours(value: float) -> float:
     """Hours as seconds."""
@@ -23,7 +21,7 @@ def per_item(value: float) -> float:
     return _times(value, "10000")
 
 
-def express(ours: float, unit: Unit) -> float:
+def express(ours: float, unit: Callable[[float], float]) -> float:
     """The inverse of `unit`: a short number that converts back to `ours`, or else the nearest."""
     near = ours / unit(1)
     neighbours = (near + step * math.ulp(near) for step in (0, 1, -1, 2, -2, 3, -3))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from dawnbench.render.wording import tick
 from dawnbench.results.schema import CurvePoint
 
 WIDTH, HEIGHT = 540, 270
@@ -67,6 +68,11 @@ class Chart:
         """Convert two values to SVG coordinates."""
         across, up = self.x.share(x), self.y.share(y)
         return round(LEFT + across * (RIGHT - LEFT), 1), round(BOTTOM - up * (BOTTOM - TOP), 1)
+
+    def ticks(self) -> tuple[list[tuple[float, str]], list[tuple[float, str]]]:
+        """The SVG coordinate and the label of each tick, for x and for y."""
+        across = [(self.at(value, 0)[0], tick(value)) for value in self.x.ticks]
+        return across, [(self.at(0, value)[1], tick(value)) for value in self.y.ticks]
 
     def polyline(self, pairs: Sequence[Pair]) -> str:
         """The first pair is given twice, because SVG draws nothing for a line of one point."""

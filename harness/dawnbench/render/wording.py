@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import cache
 
 from dawnbench.results.labels import LABELS
 from dawnbench.system.console import printable
@@ -25,6 +26,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{Decimal(f'{value:.4g}'):,f}"
 
 
+@cache
 def tick(value: float) -> str:
     """A label that is short enough for an axis, such as 0.25 or 1e-6."""
     if value == 0 or 1e-3 <= abs(value) < 1e6:
