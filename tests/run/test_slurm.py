@@ -86,7 +86,7 @@ def test_a_job_that_dies_without_a_word_fails_only_its_point(make_entry, tmp_pat
     killer = "def train(run): os.kill(os.getppid(), 9) if run.config.dies else take(run)"
     entry = make_entry(killer, config="task: digits\ndies: false\n")
     overrides = ["entry.dies=true,false", f"output={tmp_path}", *LOCAL]
-    assert studies.conduct(studies.of_sweep(str(entry)), overrides, True, False, False) == 1
+    assert studies.run_study(studies.of_sweep(str(entry)), overrides, True, False, False) == 1
     dead, alive = json.loads((tmp_path / "studies/scripted-sweep/study.json").read_text())["points"]
     assert "ended without a result" in dead["runs"][0]["error"]
     assert alive["runs"][0]["status"] == "reached"

@@ -61,7 +61,7 @@ def run(
     if multirun or slurm or plan_only:
         from dawnbench import studies
 
-        raise Exit(studies.conduct(studies.of_sweep(name), overrides, slurm, plan_only, as_json))
+        raise Exit(studies.run_study(studies.of_sweep(name), overrides, slurm, plan_only, as_json))
     plan = planning.make(entries.find(name), overrides)
     outcome = execution.execute(plan)
     if as_json:
@@ -98,7 +98,7 @@ def study(
     from dawnbench import studies
 
     found = studies.find(name, small, overrides or [])
-    raise Exit(studies.conduct(found, overrides or [], slurm, plan_only, as_json))
+    raise Exit(studies.run_study(found, overrides or [], slurm, plan_only, as_json))
 
 
 @app.command()

@@ -14,14 +14,13 @@ from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf, errors
-from pydantic import ValidationError
 
 from dawnbench.config import yaml_files
 from dawnbench.config.entries import Entry, write_tree
 from dawnbench.config.overrides import GROUP_OPTION, Overrides, dotted_keys, groups_of, key_of
 from dawnbench.config.settings import Settings
 from dawnbench.system import paths
-from dawnbench.system.errors import UserError, explain, unknown
+from dawnbench.system.errors import UserError, unknown, validated
 
 # Only Hydra's own command line needs these groups, and loading them takes a third of the time.
 _UNUSED = ("env", "help", "hydra_help", "hydra_logging", "job_logging", "launcher", "sweeper")
@@ -29,10 +28,7 @@ _QUOTING = """Write a list as [a,b], and quote text twice, as in "key='a, b'".""
 
 
 def harness_settings(overrides: Overrides) -> Settings:
-    try:
-        return Settings.model_validate(_harness_values(tuple(overrides.harness)))
-    except ValidationError as error:
-        raise UserError(f"A setting is wrong. {explain(error)}.") from None
+    return validated(Settings, _harness_values(tuple(overrides.harness)), "A setting is wrong.")
 
 
 @lru_cache

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from dawnbench.config import numbers, settings, yaml_files
 from dawnbench.config.entries import Entry
 from dawnbench.system import paths
-from dawnbench.system.errors import UserError, explain, unknown
+from dawnbench.system.errors import UserError, unknown, validated
 
 # An item of Hydra's `defaults`. It allows no `..` or interpolation, so it stays inside the entry.
 GROUP_OPTION = re.compile(r"((override|optional) +)*/?[\w-]+([./][\w-]+)*(@[\w.]*)?")
@@ -97,13 +97,11 @@ def by_device(entry: Entry) -> dict[str, list[str]]:
     """Read the config's `by_device` block: the entry's default overrides for `cpu` and `cuda`."""
     path = entry.folder / "config.yaml"
     block = _main_file(entry).get("by_device") or {}
+    given = validated(_ByDevice, block, f"{path}: `by_device` is wrong.").model_dump()
     try:
-        given = _ByDevice.model_validate(block).model_dump()
         for override in (*given["cpu"], *given["cuda"]):
             if not route([override], entry).entry:
                 raise UserError(f"'{override}' is a setting of the harness, not of the entry.")
-    except ValidationError as error:
-        raise UserError(f"{path}: `by_device` is wrong. {explain(error, _ByDevice)}.") from None
     except UserError as error:
         raise UserError(f"{path}, in `by_device`: {error}") from None
     return given

@@ -10,7 +10,7 @@ from pathlib import Path
 from charset_normalizer import from_path
 
 from dawnbench.exchange import units
-from dawnbench.system.errors import UserError
+from dawnbench.system.errors import UserError, attempting
 
 SEPARATORS = "\t;, "
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*%?")
@@ -34,10 +34,8 @@ class TableCell:
 
 
 def lines(path: Path) -> list[str]:
-    try:
+    with attempting(f"read {path}"):
         text = from_path(path).best()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     if text is None:
         raise UserError(f"{path} is not text. Save it as tab-separated text.")
     return re.split(r"\r*\n|\r", str(text))

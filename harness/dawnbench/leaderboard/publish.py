@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from dawnbench.system.errors import UserError
+from dawnbench.system.errors import UserError, attempting
 from dawnbench.system.files import write_text
 
 MANIFEST = ".dawnbench-site"
@@ -27,7 +27,7 @@ def publish(files: Mapping[str, str], folder: Path) -> None:
     for name in files:
         if name not in own and os.path.lexists(folder / name):
             raise UserError(f"{folder / name} was not written by dawnbench. {_REMEDY}")
-    try:
+    with attempting(f"write the site to {folder}"):
         pages.mkdir(parents=True, exist_ok=True)
         # The manifest is written first, so that the next build can clean up an interrupted one.
         _record(folder, own | set(files))
@@ -36,8 +36,6 @@ def publish(files: Mapping[str, str], folder: Path) -> None:
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8", errors="replace")
         _record(folder, set(files))
-    except OSError as error:
-        raise UserError(f"Cannot write the site to {folder}: {error.strerror}.") from None
 
 
 def _written_before(folder: Path) -> set[str]:

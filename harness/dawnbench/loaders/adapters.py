@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from dawnbench.config import entries, groups
 from dawnbench.config.entries import LOADERS, Entry, Files, Layer
 from dawnbench.config.yaml_files import read_yaml
 from dawnbench.system import paths
-from dawnbench.system.errors import UserError, explain
+from dawnbench.system.errors import UserError, validated
 
 Mode = Literal["alone", "model", "ranks", "filter", "remote"]
 ON_PYTORCH = {"Dockerfile": b"ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n"}
@@ -56,11 +56,7 @@ def names() -> list[str]:
 
 
 def described(values: Any, where: Path | str) -> Description:
-    try:
-        return Description.model_validate(values)
-    except ValidationError as error:
-        fault = explain(error, Description)
-        raise UserError(f"{where} does not describe a loader. {fault}.") from None
+    return validated(Description, values, f"{where} does not describe a loader.")
 
 
 def chosen(entry: Entry, values: dict[str, Any]) -> Description | None:

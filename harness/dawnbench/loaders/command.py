@@ -72,8 +72,7 @@ class LoaderBenchmark:
                 )
         self._passed_charts: list[tuple[str, str, int, int]] = []
         self.sweep = self._new_sweep()
-        self.folder = (settings.output / "loaders" / store.new_id()).resolve()
-        (self.folder / "logs").mkdir(parents=True)
+        self.folder = store.output_folder(settings.output / "loaders" / store.new_id())
 
     def _new_sweep(self) -> Sweep:
         grid, settings = self._grid, self._settings
@@ -113,8 +112,7 @@ class LoaderBenchmark:
         waiting = [cell for cell in self.sweep.cells if cell.status == "waiting"]
         order = list(self._splits)
         waiting.sort(key=lambda c: (order.index(c.data), c.mode, c.batch_size, c.workers))
-        gpus = frozenset(gpu.uuid for gpu in self._gpus)
-        with claims.held(claims.Claim(cores=description.own_cores(), gpus=gpus)) as neighbours:
+        with claims.held(claims.of(self._gpus)) as neighbours:
             for number, cell in enumerate(waiting, 1):
                 self._measure(cell, own := installed[cell.loader])
                 libraries[cell.loader].version = own.version

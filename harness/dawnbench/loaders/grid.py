@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from dawnbench.config.composition import harness_settings
 from dawnbench.config.entries import Entry
@@ -15,7 +15,7 @@ from dawnbench.loaders import adapters
 from dawnbench.loaders.adapters import Mode
 from dawnbench.machine import description
 from dawnbench.system import paths
-from dawnbench.system.errors import UserError, explain, unknown
+from dawnbench.system.errors import UserError, unknown, validated
 
 LISTS = ("loader", "data", "mode", "batch_size", "workers", "classes")
 RUN_KEYS = ("runtime", "device", "gpus", "seed", "smoke", "output", "limits")
@@ -60,10 +60,7 @@ def read(arguments: Sequence[str], full: bool) -> tuple[Grid, Settings]:
     values |= given
     values["loader"] = values["loader"] or adapters.names()
     values["workers"] = values["workers"] or [description.cores()]
-    try:
-        grid = Grid.model_validate(values)
-    except ValidationError as error:
-        raise UserError(f"A setting is wrong. {explain(error)}.") from None
+    grid = validated(Grid, values, "A setting is wrong.")
     if "remote" in grid.mode and not grid.remote:
         raise UserError("mode=remote needs a place to put the data: add remote=s3://BUCKET/FOLDER.")
     return grid, settings

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from dawnbench.config import groups
 from dawnbench.config.settings import Settings
 from dawnbench.results.schema import GpuRecord, Price, System
-from dawnbench.system.errors import UserError, explain
+from dawnbench.system.errors import UserError, validated
 
 # The kernel and the hypervisor keep some of an instance's memory.
 LEAST_MEMORY, MOST_MEMORY = 0.85, 1.02
@@ -28,11 +28,8 @@ class Instance(BaseModel, extra="forbid", frozen=True):
 
 @cache
 def find(name: str) -> Instance:
-    try:
-        return Instance.model_validate(groups.read("instance", name))
-    except ValidationError as error:
-        fault = explain(error, Instance)
-        raise UserError(f"conf/instance/{name}.yaml is not an instance. {fault}.") from None
+    problem = f"conf/instance/{name}.yaml is not an instance."
+    return validated(Instance, groups.read("instance", name), problem)
 
 
 def price(instance: str | None, settings: Settings) -> Price | None:

@@ -7,10 +7,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from dawnbench.results.schema import Result, RunSet
-from dawnbench.system.errors import UserError, explain
+from dawnbench.system.errors import UserError, attempting, validated
 from dawnbench.system.files import read_json, write_text
 
 R = TypeVar("R", Result, RunSet)
@@ -31,10 +29,7 @@ def read(kind: type[R], path: Path) -> R:
         raise UserError(f"{path} is not a dawnbench file: it has no 'schema'.")
     if content["schema"] != 1:
         raise UserError(f"{path} has schema {content['schema']!r}; this dawnbench reads schema 1.")
-    try:
-        return kind.model_validate(content)
-    except ValidationError as error:
-        raise UserError(f"{path} does not fit the schema: {explain(error)}.") from None
+    return validated(kind, content, f"{path} does not fit the schema:")
 
 
 def write(record: Result | RunSet, path: Path) -> None:
@@ -43,10 +38,8 @@ def write(record: Result | RunSet, path: Path) -> None:
 
 def output_folder(path: Path) -> Path:
     """Make a folder under `output=`, and return its absolute path."""
-    try:
+    with attempting(f"write to {path}", "Set output=."):
         path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write to {path}: {error.strerror}. Set output=.") from None
     return path.resolve()
 
 

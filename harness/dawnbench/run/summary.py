@@ -101,7 +101,11 @@ def close(run: Run) -> None:
     _rows(**rows, result=_shown(run.folder / "result.json"))
     if result.error and result.training and result.training.curve:
         entry = run.plan.entry
-        name = entry.name if entry.is_reference else _shown(entry.folder)
+        name = (
+            entry.name
+            if entry.is_reference
+            else _shown(entry.folder if entry.folder.is_dir() else run.source)
+        )
         again = shlex.join(["dawnbench", "run", name, f"runtime={run.plan.runtime.name}"])
         folder = shlex.quote(_shown(run.folder))
         console.say(

@@ -1,7 +1,6 @@
 """Studies and sweeps: definition -> points -> runs, here or on Slurm -> record -> report."""
 
 from dawnbench.studies.command import run_study
-from dawnbench.studies.command import run_study as conduct
 from dawnbench.studies.definition import find, of_sweep
 
-__all__ = ["conduct", "find", "of_sweep", "run_study"]
+__all__ = ["find", "of_sweep", "run_study"]

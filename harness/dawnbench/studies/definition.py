@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field
 
 from dawnbench.config import entries, groups
 from dawnbench.config.yaml_files import read_yaml
 from dawnbench.results.schema import Quality
 from dawnbench.studies import sweeps
 from dawnbench.system import paths
-from dawnbench.system.errors import UserError, explain, unknown
+from dawnbench.system.errors import UserError, unknown, validated
 
 MAX_THRESHOLDS = 20
 
@@ -124,7 +124,4 @@ def _locate(name_or_file: str) -> Path:
 def _read(path: Path) -> _File:
     if not (tree := read_yaml(path, verbatim=True)):
         raise UserError(f"{path} must hold lines of `key: value`, such as `entry: digits-mlp`.")
-    try:
-        return _File.model_validate(tree)
-    except ValidationError as error:
-        raise UserError(f"{path} is not a study: {explain(error, _File)}.") from None
+    return validated(_File, tree, f"{path} is not a study:")

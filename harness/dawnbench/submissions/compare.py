@@ -64,7 +64,7 @@ def interval(ratio: float, a: Sequence[float], b: Sequence[float]) -> tuple[floa
         return None
     squares = sum((len(s) - 1) * variance(map(math.log, s)) for s in (a, b) if len(s) > 1)
     error = math.sqrt(squares / freedom * (1 / len(a) + 1 / len(b)))
-    factor = math.exp(T_95[max(row for row in T_95 if row <= freedom)] * error)
+    factor = math.exp(min(T_95[max(row for row in T_95 if row <= freedom)] * error, 100))
     return ratio / factor, ratio * factor
 
 

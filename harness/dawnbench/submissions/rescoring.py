@@ -1,21 +1,16 @@
 """The checks of `verify` that read a run's stored answers or the task's data."""
 
 from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from dawnbench.referee.audit import evidence, twins
 from dawnbench.results import figures
 from dawnbench.results.schema import EVIDENCE, PREDICTIONS, ROUND_TRIPS, Audit, Evidence, RoundTrips
 from dawnbench.submissions.claims import Problems, Unchecked, differs, expect, find_task
 from dawnbench.submissions.stored import StoredRun
-from dawnbench.system.errors import UserError, explain
+from dawnbench.system.errors import UserError, validated
 from dawnbench.system.files import read_json
 from dawnbench.tasks import datasets
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 @cache
@@ -53,7 +48,7 @@ def inference(run: StoredRun) -> Problems:
     result, give = run.result, "the stored round trips give"
     if not (claimed := result.inference):
         return
-    trips = _read(RoundTrips, run.file(ROUND_TRIPS))
+    trips = validated(RoundTrips, read_json(run.file(ROUND_TRIPS)), f"{ROUND_TRIPS}:")
     columns = (trips.ids, trips.predictions, trips.nanoseconds, trips.first or trips.ids)
     if len(set(map(len, columns))) > 1 or not (trips.first or trips.ids or [False])[0]:
         raise UserError(f"{ROUND_TRIPS} is empty, or its lists do not fit together")
@@ -65,7 +60,8 @@ def inference(run: StoredRun) -> Problems:
     cost = figures.cost_per_10k(latency.mean, result.system.price)
     yield from expect(result, "price and latency give", {"inference.cost_usd_per_10k": cost})
 
-    answers = _read(Evidence, run.file(EVIDENCE)) if result.audit else Evidence()
+    stored = read_json(run.file(EVIDENCE)) if result.audit else {}
+    answers = validated(Evidence, stored, f"{EVIDENCE}:")
     confirmed = figures.confirmation(result) and answers.confirmed
     if result.audit and figures.counting(result) is not None and not confirmed:
         yield "audit.confirmations: the counting checkpoint was not confirmed"
@@ -108,13 +104,6 @@ def _audit(run: StoredRun, audit: Audit, trips: RoundTrips, answers: Evidence) -
     _quality(run, dict(zip(altered.ids, altered.predictions, strict=True)), EVIDENCE)
     paired = evidence.altered(task, validation, trips, altered)
     yield from expect(result, give, {"audit.altered": paired})
-
-
-def _read(kind: type[Model], path: Path) -> Model:
-    try:
-        return kind.model_validate(read_json(path))
-    except ValidationError as error:
-        raise UserError(f"{path.name}: {explain(error)}") from None
 
 
 def _same_data(run: StoredRun) -> datasets.Dataset:

@@ -1,11 +1,14 @@
 """The two kinds of error that end a command, and functions that word their messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound="BaseModel")
 
 
 class UserError(Exception):
@@ -21,6 +24,25 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     nearest = _nearest(name, names := sorted(known))
     hint = f"Did you mean '{nearest}'?" if nearest else f"Choose from: {', '.join(names)}."
     return UserError(f"There is no {kind} '{name}'. {hint}")
+
+
+def validated(model: type[Model], value: object, problem: str, advice: str = "") -> Model:
+    """Build a pydantic model, or raise a UserError with the problem and each wrong key."""
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise UserError(f"{problem} {explain(error, model)}. {advice}".strip()) from None
+
+
+@contextmanager
+def attempting(action: str, advice: str = "") -> Iterator[None]:
+    """Turn an OSError into a UserError such as "Cannot read a.txt: Permission denied."."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot {action}: {error.strerror}. {advice}".strip()) from None
 
 
 def explain(error: "ValidationError", model: "type[BaseModel] | None" = None) -> str:

@@ -15,7 +15,7 @@ from dawnbench.data import archives, downloads, glove, hub
 from dawnbench.data.downloads import Download
 from dawnbench.results.schema import AssetRecord
 from dawnbench.system import cache, console, paths, seals
-from dawnbench.system.errors import UserError, explain, unknown
+from dawnbench.system.errors import UserError, unknown, validated
 from dawnbench.system.files import checksum, checksum_folder, digest, drafts, read_json, write_text
 from dawnbench.tasks import Task, datasets, trained
 
@@ -60,17 +60,11 @@ def parse(config: dict[str, Any], task: Task) -> dict[str, AssetSpec]:
 
 
 def _parse(key: str, value: Any, task: Task) -> AssetSpec:
-    try:
-        if isinstance(value, dict) and "huggingface" in value:
-            return hub.HubAsset.model_validate(value)
-        if isinstance(value, dict) and "entry" in value:
-            return trained.CheckpointAsset.model_validate(value)
-        return _parse_file(key, value, task)
-    except ValidationError as error:
-        raise UserError(f"The asset '{key}' is wrong. {explain(error)}.") from None
-
-
-def _parse_file(key: str, value: Any, task: Task) -> FileAsset:
+    problem = f"The asset '{key}' is wrong."
+    if isinstance(value, dict) and "huggingface" in value:
+        return validated(hub.HubAsset, value, problem)
+    if isinstance(value, dict) and "entry" in value:
+        return validated(trained.CheckpointAsset, value, problem)
     if isinstance(value, str) and (known := allowed(task)):
         if value not in known:
             raise unknown(f"{task.name} asset", value, known)
@@ -82,7 +76,8 @@ def _parse_file(key: str, value: Any, task: Task) -> FileAsset:
         )
     url = str(value["url"])
     name = Path(urlsplit(url).path).name
-    download = Download(file=name, urls=[url], checksums=[f"sha256:{value['sha256']}"])
+    given = {"file": name, "urls": [url], "checksums": [f"sha256:{value['sha256']}"]}
+    download = validated(Download, given, problem)
     if any(download.checksums[0] in data.checksums for data in task.rules.downloads):
         raise UserError(f"The asset '{key}' is the task's own data, which no entry may be given.")
     return FileAsset(name, download, allowed=False)

@@ -7,11 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 from PIL import Image
-from pydantic import ValidationError
 
 from dawnbench.data import archives
 from dawnbench.system import console
-from dawnbench.system.errors import UserError, explain
+from dawnbench.system.errors import validated
 from dawnbench.tasks.base import Task, Validation
 from dawnbench.tasks.imagenet import decoding, folders, inventory
 from dawnbench.tasks.imagenet.inventory import TRAIN, VALIDATION
@@ -66,13 +65,9 @@ class PhotoTask(Task):
         return [train / classes[i] / file for i, file in chosen], [i for i, _ in chosen]
 
     def presenter(self, config: Mapping[str, Any]) -> Callable[[Any], Any]:
-        try:
-            return decoding.CenterCrop.model_validate(config.get("validation", {})).batch
-        except ValidationError as error:
-            raise UserError(
-                f"`validation` in the entry's config is wrong. {explain(error)}. "
-                "By default it is {resize: 256, crop: 224, interpolation: bilinear}."
-            ) from None
+        problem = "`validation` in the entry's config is wrong."
+        usual = "By default it is {resize: 256, crop: 224, interpolation: bilinear}."
+        return validated(decoding.CenterCrop, config.get("validation", {}), problem, usual).batch
 
     def check(self, prediction: Any) -> list[int]:
         five = isinstance(prediction, list) and len(prediction) == GUESSES
