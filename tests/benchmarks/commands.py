@@ -16,8 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from dawnbench import studies
-from dawnbench.studies import points, trials
+from dawnbench.studies import definition, points, trials
 from dawnbench.system import paths
 from leaderboard import write_results
 
@@ -121,7 +120,7 @@ def _studies(folder, scale):
     output, (made,) = folder / "studied", folder.glob("warm/mine/*")
     overrides = [*LOCAL, f"output={output}"]
     yield "`study --plan`: runs", count, "study", file, "--plan", *overrides
-    for point in points.of(studies.find(str(file), False, overrides), overrides):
+    for point in points.of(definition.find(str(file), False, overrides), overrides):
         for trial in point.trials:
             shutil.copytree(made / "logs", output / "mine" / trial.key / "logs")
             shutil.copy(made / "result.json", output / "mine" / trial.key)

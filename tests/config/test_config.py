@@ -4,8 +4,7 @@ from dawnbench.config import entries, settings, yaml_files
 from dawnbench.config.composition import entry_config, harness_settings
 from dawnbench.config.overrides import by_device, dotted_keys, route
 from dawnbench.config.yaml_files import read_yaml
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 
 CONFIG = """
 defaults: [optimizer: sgd, _self_]

@@ -3,13 +3,12 @@ import sys
 
 import pytest
 
-from dawnbench.config import entries
+from dawnbench.config import entries, groups
 from dawnbench.config.composition import entry_config
 from dawnbench.config.overrides import route
 from dawnbench.loaders import adapters
 from dawnbench.run import planning
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 
 
 def source_hash(folder):
@@ -108,7 +107,7 @@ def composed(name, *arguments):
     return planning.compose(entry, route(arguments, entry))
 
 
-@pytest.mark.parametrize("loader", adapters.names())
+@pytest.mark.parametrize("loader", groups.names("loader"))
 def test_a_snapshot_holds_the_chosen_loader_and_composes_the_same_config(loader):
     config = composed("imagenet-resnet", f"loader={loader}")
     files = config.entry.files
@@ -116,7 +115,7 @@ def test_a_snapshot_holds_the_chosen_loader_and_composes_the_same_config(loader)
         f"_loaders/pins/{loader}.txt",
         f"loader/{loader}.yaml",
     ]
-    held = {name for name in adapters.names() if f"_loaders/{name}.py" in files}
+    held = {name for name in groups.names("loader") if f"_loaders/{name}.py" in files}
     assert held == ({loader, "pytorch"} if loader == "torchdata" else {loader})
     assert entry_config(config.entry, config.overrides, smoke=False) == config.config
 

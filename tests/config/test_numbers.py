@@ -8,7 +8,7 @@ from dawnbench.config import entries
 from dawnbench.config.composition import entry_config
 from dawnbench.config.overrides import route
 from dawnbench.config.yaml_files import read_yaml
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 MISREAD = [
     ("0,001", "0.001"),

@@ -14,7 +14,7 @@ import pytest
 
 from dawnbench import tasks
 from dawnbench.data import downloads
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import assets, datasets
 
 pytestmark = pytest.mark.usefixtures("empty_home")

@@ -17,7 +17,7 @@ from PIL import Image
 
 from dawnbench import tasks
 from dawnbench.data import archives
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.system.files import read_json
 from dawnbench.tasks import assets, datasets
 from dawnbench.tasks.supply import supply

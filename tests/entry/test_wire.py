@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from dawnbench.entry import wire
 from dawnbench.runtimes.channel import Channel, Closed, parse
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 messages = st.recursive(

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dawnbench.exchange import import_tree
+from dawnbench.exchange.importing import import_tree
 from dawnbench.results import store
 from dawnbench.results.schema import Result
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from dawnbench.exchange import export, units
+from dawnbench.exchange import units
+from dawnbench.exchange.exporting import export
 from dawnbench.results import figures
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from leaderboard import samples
 
 FORMATS = ["dawnbench", "mlperf", "csv"]

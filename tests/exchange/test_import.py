@@ -1,8 +1,8 @@
 import pytest
 
-from dawnbench.exchange import import_tree
+from dawnbench.exchange.importing import import_tree
 from dawnbench.results import figures
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 HEADER = "epoch\thours\ttop1Accuracy\n"
 SERVED = {"place": "CIFAR10/inference/a", "latency": 2.5, "top1Accuracy": 94.2}

@@ -1,6 +1,6 @@
 import pytest
 
-from dawnbench.exchange import export
+from dawnbench.exchange.exporting import export
 
 pytestmark = pytest.mark.frameworks
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dawnbench.exchange import import_tree
+from dawnbench.exchange.importing import import_tree
 
 # Each example writes over the same submission, so they can share one folder.
 seeded = settings(

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from dawnbench.exchange import export
+from dawnbench.exchange.exporting import export
 from dawnbench.results import figures
 
 RECORDS = {

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from leaderboard.samples import HOSTILE, add_run, add_set, result, save, self_reported, unranked
 
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from dawnbench.config import groups
 from dawnbench.loaders import adapters, grid, splits
 from dawnbench.submissions.pinning import loose_requirements
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 from photos import write_photo
 from planted import HERE, plant
 
@@ -118,7 +118,7 @@ def test_class_folders_are_taken_without_their_stray_files(tmp_path):
     assert (split.name, split.labels.tolist()) == ("mine", [0, 1])
 
 
-@pytest.mark.parametrize("name", adapters.names())
+@pytest.mark.parametrize("name", groups.names("loader"))
 def test_each_loader_is_described_and_pinned(name):
     loader = adapters.own(name)
     adapter = paths.ENTRIES / "_loaders" / f"{name}.py"

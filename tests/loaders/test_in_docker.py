@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from dawnbench.loaders.bucket import Bucket
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from planted import plant
 
 pytestmark = pytest.mark.container

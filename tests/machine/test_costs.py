@@ -7,7 +7,7 @@ from dawnbench.config.composition import harness_settings
 from dawnbench.config.overrides import route
 from dawnbench.machine import description, instances
 from dawnbench.results.schema import GpuRecord, Price, System
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 
 def c7i(**changes):

@@ -15,8 +15,7 @@ from dawnbench.config.overrides import Overrides
 from dawnbench.machine import instances, monitor, nvidia
 from dawnbench.results.schema import GpuRecord, System
 from dawnbench.run import execution, planning
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 
 QUERIES = ("TotalEnergyConsumption", "UtilizationRates", "MemoryInfo", "ComputeRunningProcesses")
 

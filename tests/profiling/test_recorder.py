@@ -8,7 +8,7 @@ import pytest
 
 from dawnbench.profiling import recording
 from dawnbench.profiling.worker import recorder, tracers
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dawnbench.profiling import advice, report, tensor_cores, traces
+from dawnbench.profiling import advice, command, tensor_cores, traces
 from dawnbench.profiling.model import Profile, Rank, StepTime
 from dawnbench.profiling.worker import xplane
 from dawnbench.results.schema import EntryRecord, GpuRecord, System
@@ -119,7 +119,7 @@ def test_advice_follows_the_numbers_and_the_page_escapes_names(on_a_gpu):
     profile = Profile(
         profiler="framework", ranks=[rank], wrapper_output=None, system=system, **about
     )
-    html = report.page(profile)
+    html = command.page(profile)
     assert ("&lt;script&gt;" in html, "&lt;img" in html, HALF_GEMM in html) == (True, True, True)
     assert "<script" not in html
     assert "<img" not in html

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from dawnbench.referee.checkpoints import Copier
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError
 from dawnbench.tasks.base import CheckpointCaps
 
 CONTENT = bytes(range(256)) * 10_000

@@ -16,7 +16,7 @@ from dawnbench.config.overrides import by_device
 from dawnbench.data import hub
 from dawnbench.run import execution, inputs, planning
 from dawnbench.run.draft import draft_result
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import assets, datasets
 
 SERVING = NEAREST_NEIGHBOUR.replace("def train(", "def unused(")

@@ -10,7 +10,7 @@ import pytest
 from dawnbench.config.composition import harness_settings
 from dawnbench.config.overrides import Overrides
 from dawnbench.run.launchers import slurm
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from run import cluster
 
 LOCAL = ["runtime=local", "smoke_first=false"]
@@ -80,13 +80,13 @@ def test_jobs_take_the_node_in_turn_and_ctrl_c_cancels_them(make_entry, tmp_path
 @pytest.mark.container
 @pytest.mark.usefixtures("on_cluster")
 def test_a_job_that_dies_without_a_word_fails_only_its_point(make_entry, tmp_path, monkeypatch):
-    from dawnbench import studies
+    from dawnbench.studies import command, definition
 
     monkeypatch.setattr(slurm, "SECONDS_FOR_FILES", 1)
     killer = "def train(run): os.kill(os.getppid(), 9) if run.config.dies else take(run)"
     entry = make_entry(killer, config="task: digits\ndies: false\n")
     overrides = ["entry.dies=true,false", f"output={tmp_path}", *LOCAL]
-    assert studies.run_study(studies.of_sweep(str(entry)), overrides, True, False, False) == 1
+    assert command.run_study(definition.of_sweep(str(entry)), overrides, True, False, False) == 1
     dead, alive = json.loads((tmp_path / "studies/scripted-sweep/study.json").read_text())["points"]
     assert "ended without a result" in dead["runs"][0]["error"]
     assert alive["runs"][0]["status"] == "reached"

@@ -7,7 +7,7 @@ import pytest
 
 from dawnbench.runtimes import engine, pip
 from dawnbench.runtimes.local import Local
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 
 def test_a_python_without_ensurepip_is_named_with_its_fix(monkeypatch, empty_home):

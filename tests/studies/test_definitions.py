@@ -5,7 +5,7 @@ import pytest
 from dawnbench.config import groups
 from dawnbench.run.launchers import slurm
 from dawnbench.studies import definition, points, sweeps
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 SHIPPED = groups.names("study")
 

@@ -13,7 +13,7 @@ import pytest
 
 from dawnbench.config import entries
 from dawnbench.submissions import snapshots, stored, verify
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 # Version 0.4.0 ran and submitted this result. Its files must stay as they are.
 (RELEASED,) = (Path(__file__).parent / "released").glob("*/")

@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dawnbench.system import cache, console, files
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, cache, console, files
 
 
 def test_a_caller_that_had_to_wait_finds_the_work_done(tmp_path, monkeypatch):

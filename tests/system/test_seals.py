@@ -12,8 +12,7 @@ import pytest
 from dawnbench import tasks
 from dawnbench.data import downloads, hub
 from dawnbench.loaders import splits
-from dawnbench.system import seals
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, seals
 from dawnbench.system.files import checksum, digest
 from dawnbench.tasks import assets, datasets, trained
 from dawnbench.tasks.supply import supply

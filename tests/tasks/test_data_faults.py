@@ -12,8 +12,7 @@ from unittest import mock
 import pytest
 
 from dawnbench import tasks
-from dawnbench.system import files
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, files
 from dawnbench.tasks import datasets
 from dawnbench.tasks.supply import supply
 

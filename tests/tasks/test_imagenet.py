@@ -15,7 +15,7 @@ from PIL import Image
 
 from dawnbench import tasks
 from dawnbench.data import downloads
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import datasets
 from dawnbench.tasks.imagenet import labels
 from dawnbench.tasks.supply import supply

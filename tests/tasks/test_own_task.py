@@ -10,8 +10,7 @@ import pytest
 
 from dawnbench import tasks
 from dawnbench.submissions import new, reproduce, submit, verify
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 
 PAGE = (paths.PROJECT / "docs" / "tasks.md").read_text()
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dawnbench import tasks
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import Validation
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=50)

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench.cli.commands import app
-from dawnbench.system import interrupts
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, interrupts
 
 
 def main() -> None:

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 
 if TYPE_CHECKING:
-    from dawnbench.exchange import Report
+    from dawnbench.exchange.report import Report
 
 app = Typer(
     help="Time and cost to train a model to a target, and to serve it, measured by a referee.",
@@ -59,9 +58,10 @@ def run(
     has_entry = overrides and ("=" not in overrides[0] or Path(overrides[0]).is_dir())
     name = overrides.pop(0) if has_entry else entries.reference_names()[0]
     if multirun or slurm or plan_only:
-        from dawnbench import studies
+        from dawnbench.studies import command, definition
 
-        raise Exit(studies.run_study(studies.of_sweep(name), overrides, slurm, plan_only, as_json))
+        sweep = definition.of_sweep(name)
+        raise Exit(command.run_study(sweep, overrides, slurm, plan_only, as_json))
     plan = planning.make(entries.find(name), overrides)
     outcome = execution.execute(plan)
     if as_json:
@@ -95,10 +95,10 @@ def study(
 
     It takes the overrides of `run` and applies them to every point. runs= counts the seeds.
     """
-    from dawnbench import studies
+    from dawnbench.studies import command, definition
 
-    found = studies.find(name, small, overrides or [])
-    raise Exit(studies.run_study(found, overrides or [], slurm, plan_only, as_json))
+    found = definition.find(name, small, overrides or [])
+    raise Exit(command.run_study(found, overrides or [], slurm, plan_only, as_json))
 
 
 @app.command()
@@ -268,9 +268,9 @@ def leaderboard(
 @app.command("import")
 def import_(source: Folder, to: Destination, as_json: AsJson = False) -> None:
     """Read a tree of DAWNBench submissions as self-reported results."""
-    from dawnbench import exchange
+    from dawnbench.exchange import importing
 
-    _conclude(exchange.import_tree(source, to), to, as_json)
+    _conclude(importing.import_tree(source, to), to, as_json)
 
 
 @app.command()
@@ -283,9 +283,9 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the results under a folder as DAWNBench submissions, MLPerf logs or CSV."""
-    from dawnbench import exchange
+    from dawnbench.exchange import exporting
 
-    _conclude(exchange.export(source, format_, to, author, email), to, as_json)
+    _conclude(exporting.export(source, format_, to, author, email), to, as_json)
 
 
 @app.command()

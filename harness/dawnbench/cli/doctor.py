@@ -13,8 +13,7 @@ from dawnbench.machine import monitor, nvidia
 from dawnbench.render.tables import text_table
 from dawnbench.runtimes.docker import Docker
 from dawnbench.runtimes.engine import Unusable
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 
 
 @dataclass(frozen=True)

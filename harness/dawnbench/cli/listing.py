@@ -7,7 +7,7 @@ from dawnbench.config import entries, groups
 from dawnbench.config.yaml_files import read_yaml
 from dawnbench.machine import instances
 from dawnbench.render.tables import text_table
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import datasets
 
 Row = dict[str, Any]

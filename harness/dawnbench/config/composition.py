@@ -19,8 +19,7 @@ from dawnbench.config import yaml_files
 from dawnbench.config.entries import Entry, write_tree
 from dawnbench.config.overrides import GROUP_OPTION, Overrides, dotted_keys, groups_of, key_of
 from dawnbench.config.settings import Settings
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, unknown, validated
+from dawnbench.system import UserError, paths, unknown, validated
 
 # Only Hydra's own command line needs these groups, and loading them takes a third of the time.
 _UNUSED = ("env", "help", "hydra_help", "hydra_logging", "job_logging", "launcher", "sweeper")

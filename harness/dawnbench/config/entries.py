@@ -10,8 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dawnbench.config import shared_code
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, unknown
+from dawnbench.system import UserError, paths, unknown
 from dawnbench.system.files import digest
 
 COMMON, LOADERS = "_common", "_loaders"
@@ -112,7 +111,6 @@ class Entry:
 
     @property
     def functions(self) -> list[str]:
-        """The functions of entry.py that the referee will call."""
         return ["train"] * self.trains + ["prepare"] * self.prepares + ["load"]
 
     @property

@@ -7,10 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dawnbench.config import numbers, settings, yaml_files
+from dawnbench.config import settings, yaml_files
 from dawnbench.config.entries import Entry
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, unknown, validated
+from dawnbench.system import UserError, paths, unknown, validated
 
 # An item of Hydra's `defaults`. It allows no `..` or interpolation, so it stays inside the entry.
 GROUP_OPTION = re.compile(r"((override|optional) +)*/?[\w-]+([./][\w-]+)*(@[\w.]*)?")
@@ -25,8 +24,6 @@ class _ByDevice(BaseModel, extra="forbid", defer_build=True):
 
 @dataclass
 class Overrides:
-    """A command line's overrides, sorted by what they are for."""
-
     harness: list[str] = field(default_factory=list)
     entry: list[str] = field(default_factory=list)
     task: str | None = None
@@ -49,7 +46,7 @@ def _with_plain_numbers(override: str) -> str:
     """Commas separate the values of a list or a sweep, so `0,001` is caught by its `001`."""
     key, _, value = override.partition("=")
     for word in re.split(r"""'.*?'|".*?"|[][,\s]""", value):
-        numbers.check(word, f"In {override}", quoted=f'"{key}={value!r}"')
+        yaml_files.check_number(word, f"In {override}", quoted=f'"{key}={value!r}"')
     return override
 
 

@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat
 
 from dawnbench.system import paths
 
@@ -21,9 +21,7 @@ def _not_in_the_future(day: date) -> date:
     return day
 
 
-Number = Annotated[
-    float, Field(allow_inf_nan=False, ge=-1e12, le=1e12), BeforeValidator(_not_a_flag)
-]
+Number = Annotated[FiniteFloat, Field(ge=-1e12, le=1e12), BeforeValidator(_not_a_flag)]
 Positive = Annotated[Number, Field(gt=0)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 UserPath = Annotated[Path, BeforeValidator(lambda value: paths.from_user(str(value)))]

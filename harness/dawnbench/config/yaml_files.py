@@ -13,8 +13,7 @@ from typing import Any
 import psutil
 import yaml
 
-from dawnbench.config import numbers
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 MAX_BYTES = 256 * 2**10
 MAX_NODES = 10_000
@@ -24,6 +23,11 @@ _TOO_DEEP = f"is nested over {MAX_DEPTH} levels deep."
 _QUOTED_OR_TAB = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|\t""")
 # YAML treats a no-break space as a letter, so it would become part of a key or a value.
 _NO_BREAK = re.compile(r"""(?m)^[^#"'\n]*\xa0""")
+_MISREAD = {
+    r"\d[\d.]*(, ?\d[\d.]*)+([eE][-+]?\d+)?|\d{1,3}( \d{3})+": "Write 0.001, 50000 or a list [1,2]",
+    r"0\d+(\.\d*)?": "Write 10 for 010, 0.001 for 0,001 and 50000 for 50,000",
+    r"\d+(:\d+)+(\.\d*)?": "Write one number, such as 90 seconds for 1:30",
+}
 
 
 class _Typed(yaml.CSafeLoader):
@@ -152,7 +156,14 @@ def _check_slips(root: yaml.Node | None, path: Path, verbatim: bool) -> None:
                 if seen.setdefault(str(key.value), key) is not key:
                     raise yaml.MarkedYAMLError(f"'{key.value}' comes twice", key.start_mark)
         elif isinstance(node, yaml.ScalarNode) and not (node.style or verbatim):
-            numbers.check(node.value, f"{path}, line {node.start_mark.line + 1}", repr(node.value))
+            check_number(node.value, f"{path}, line {node.start_mark.line + 1}", repr(node.value))
+
+
+def check_number(word: str, where: str, quoted: str) -> None:
+    """Refuse a word such as `010`, which YAML takes for 8. `quoted` is how to write it as text."""
+    for pattern, fix in _MISREAD.items():
+        if re.fullmatch(pattern, word.lstrip("+-")):
+            raise UserError(f"{where}: {word} is not a plain number. {fix}. For text: {quoted}")
 
 
 def _without_tabs(text: str, path: Path) -> str:

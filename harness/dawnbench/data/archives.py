@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.system.files import damaged, decompressed, is_hidden
 
 Members = Iterator[tuple[PurePosixPath, IO[bytes]]]

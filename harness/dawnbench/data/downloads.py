@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from dawnbench.system import cache, console, paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, cache, console, paths
 from dawnbench.system.files import checksum, digest, failed_download
 
 ATTEMPTS = 3

@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from pathlib import Path
 from typing import IO
 
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.system.files import failed_download
 
 NAME = re.compile(r"glove\..*\.(\d+)d\.txt")

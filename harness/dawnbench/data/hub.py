@@ -9,8 +9,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from dawnbench.system import cache, console, paths, seals
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, cache, console, paths, seals
 from dawnbench.system.files import DISK_FULL, checksum_folder, digest, write_text
 
 PICKLES = (".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth")

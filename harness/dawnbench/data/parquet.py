@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench.data.archives import check_expansion
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.system.files import damaged, only_one, walk
 
 
@@ -39,7 +39,6 @@ def find(root: Path, splits: Sequence[str], columns: Sequence[str]) -> dict[str,
 
 
 def shards(files: Mapping[str, Path], split: str) -> list[Path]:
-    """Pick one split's shards from the result of `find`."""
     return [path for name, path in files.items() if name.startswith(f"{split}/")]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 
 class _NumpyStub:

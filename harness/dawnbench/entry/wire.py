@@ -49,7 +49,6 @@ def spin(readable: "select.poll") -> None:
 
 
 def _plain(value: Any) -> Any:
-    """Arrays, tensors and their scalars as lists and numbers."""
     if hasattr(value, "tolist"):
         return value.tolist()
     if hasattr(value, "numpy"):

@@ -7,9 +7,8 @@ from typing import Literal
 from dawnbench.exchange import to_csv, to_dawnbench, to_mlperf
 from dawnbench.exchange.report import Report, Skip
 from dawnbench.render.tables import csv_table
-from dawnbench.results import store
-from dawnbench.results.schema import Result
-from dawnbench.system.errors import UserError
+from dawnbench.results import Result, store
+from dawnbench.system import UserError
 from dawnbench.system.files import write_text
 
 Format = Literal["dawnbench", "mlperf", "csv"]

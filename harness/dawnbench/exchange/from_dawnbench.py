@@ -8,9 +8,8 @@ from typing import Any
 from dawnbench.exchange import names, submission, table, units
 from dawnbench.exchange.boards import DawnBoard, Kind
 from dawnbench.exchange.submission import Extras, InferenceSubmission, Submission
-from dawnbench.results import figures, schema
-from dawnbench.results.schema import Result
-from dawnbench.system.errors import UserError
+from dawnbench.results import Result, figures, schema
+from dawnbench.system import UserError
 
 UNRANKED = "it is self-reported: a DAWNBench submission that no referee saw"
 
@@ -46,9 +45,8 @@ def served(path: Path, board: DawnBoard) -> Result:
         raise UserError(f"{path}, line 1: an inference submission needs {board.quality}.")
     if stated.latency is None and stated.cost is None:
         raise UserError(f"{path}, line 1: an inference submission needs latency or cost.")
-    cell = table.TableCell(
-        path, submission.line_of(path, board.quality), board.quality, repr(score)
-    )
+    line = submission.line_of(path, board.quality)
+    cell = table.TableCell(path, line, board.quality, repr(score))
     (fraction,) = table.fractions([cell], board.in_percent)
     meets_target = board.goal.is_met(fraction)
     result = _result(path, stated, board, "inference", meets_target, {})

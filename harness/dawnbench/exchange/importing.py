@@ -4,9 +4,8 @@ from pathlib import Path
 
 from dawnbench.exchange import boards, from_dawnbench, names
 from dawnbench.exchange.report import Report, Skip
-from dawnbench.results import store
-from dawnbench.results.schema import Result
-from dawnbench.system.errors import UserError
+from dawnbench.results import Result, store
+from dawnbench.system import UserError
 from dawnbench.system.files import is_hidden
 
 

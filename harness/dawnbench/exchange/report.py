@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
-from dawnbench.system.errors import UserError, explain
+from dawnbench.system import UserError, explain
 
 
 class Skip(Exception):

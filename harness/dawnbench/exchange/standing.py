@@ -3,8 +3,7 @@
 from typing import Any
 
 from dawnbench.machine import instances
-from dawnbench.results import notes, ranking
-from dawnbench.results.schema import Result
+from dawnbench.results import Result, notes, ranking
 
 
 def of(result: Result) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 
 from dawnbench.exchange import table
 from dawnbench.results.schema import Amount
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.system.files import read_json
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from charset_normalizer import from_path
 
 from dawnbench.exchange import units
-from dawnbench.system.errors import UserError, attempting
+from dawnbench.system import UserError, attempting
 
 SEPARATORS = "\t;, "
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*%?")
@@ -99,12 +99,10 @@ def _split(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _find_header(
-    path: Path, content: list[str], columns: Sequence[str]
-) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, rows: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
     """Find the first line that names every column. Return its number, separator and headings."""
     fewest_missing, nearest = list(columns), 1
-    for line, text in enumerate(content, 1):
+    for line, text in enumerate(rows, 1):
         for separator in SEPARATORS:
             header = list(map(_key, _split(text, separator)))
             missing = [name for name in columns if _key(name) not in header]

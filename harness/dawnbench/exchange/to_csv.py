@@ -3,8 +3,7 @@
 from typing import Any
 
 from dawnbench.exchange import standing
-from dawnbench.results import figures
-from dawnbench.results.schema import Figures, Result
+from dawnbench.results import Figures, Result, figures
 
 
 def row(result: Result) -> dict[str, Any]:

@@ -6,8 +6,7 @@ from typing import Any
 
 from dawnbench.exchange import names, standing
 from dawnbench.exchange.report import Skip
-from dawnbench.results import figures
-from dawnbench.results.schema import Result
+from dawnbench.results import Result, figures
 
 MARK = ":::MLLOG "
 START, END, POINT = "INTERVAL_START", "INTERVAL_END", "POINT_IN_TIME"

@@ -21,9 +21,7 @@ def leaderboard(folders: list[Path], site: Path | None, as_json: bool) -> int:
     else:
         terminal.show(all_boards)
     if not all_boards:
-        console.say(
-            "No result has a figure yet; smoke runs are left out. `dawnbench run` makes one."
-        )
+        console.say("No result has a figure yet; smoke runs are left out. Try `dawnbench run`.")
     if site:
         console.say(f"The site is at {site / 'index.html'}")
     return 2 if stored.problems else 0

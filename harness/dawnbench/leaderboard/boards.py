@@ -7,7 +7,7 @@ from typing import Any
 
 from dawnbench.leaderboard.listings import Listing, Standing
 from dawnbench.machine import instances
-from dawnbench.results.labels import LABELS
+from dawnbench.results.figures import LABELS
 
 TIERS: dict[Standing, int] = {"ranked": 0, "provisional": 1, "unranked": 2, "self-reported": 2}
 

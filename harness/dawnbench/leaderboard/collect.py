@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dawnbench.config import entries
-from dawnbench.results import store
-from dawnbench.results.schema import Result, RunSet
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.results import Result, RunSet, store
+from dawnbench.system import UserError, paths
 
 
 class StoredResults(NamedTuple):

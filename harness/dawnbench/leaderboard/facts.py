@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from dawnbench.render import wording
-from dawnbench.results import figures, notes, schema
-from dawnbench.results.schema import Result
+from dawnbench.results import Result, figures, notes, schema
 
 _LONGEST_KEY = 200
 
@@ -73,14 +72,12 @@ def _preparation(preparation: schema.Preparation) -> dict[str, Any]:
 
 
 def _inference(inference: schema.Inference) -> dict[str, Any]:
-    missed = (
-        "" if inference.meets_target else ", short of the target, so the latency does not count"
-    )
+    missed = ", short of the target, so the latency does not count"
     latency = inference.latency_ms.model_dump() if inference.latency_ms else {}
     times = {name: latency.get(name) for name in ("mean", "p50", "p90", "p99")}
     times["floor"] = inference.floor_ms
     return {
-        "quality": wording.number(inference.quality) + missed,
+        "quality": wording.number(inference.quality) + ("" if inference.meets_target else missed),
         "items": inference.items,
         **{name: _if_known(value, wording.milliseconds) for name, value in times.items()},
     }

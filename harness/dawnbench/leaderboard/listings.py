@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from dawnbench.leaderboard.collect import StoredResults
-from dawnbench.results import figures, notes, ranking
+from dawnbench.results import Figures, Result, RunSet, figures, notes, ranking
 from dawnbench.results.metrics import Target
-from dawnbench.results.schema import Figures, Result, RunSet
 
 Standing = Literal["ranked", "provisional", "unranked", "self-reported"]
 

@@ -12,7 +12,7 @@ from dawnbench.leaderboard.listings import Listing
 from dawnbench.leaderboard.publish import PAGES
 from dawnbench.render.charts import COLOURS
 from dawnbench.render.pages import templates
-from dawnbench.results.labels import LABELS
+from dawnbench.results.figures import LABELS
 from dawnbench.system.files import digest
 
 FIRST_ROWS = 10

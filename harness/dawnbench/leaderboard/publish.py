@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from dawnbench.system.errors import UserError, attempting
+from dawnbench.system import UserError, attempting
 from dawnbench.system.files import write_text
 
 MANIFEST = ".dawnbench-site"

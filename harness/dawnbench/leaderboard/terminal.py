@@ -9,7 +9,7 @@ from rich.text import Text
 
 from dawnbench.leaderboard.boards import Board, Row
 from dawnbench.render import wording
-from dawnbench.results.labels import LABELS
+from dawnbench.results.figures import LABELS
 
 MOST_ROWS = 50
 _PIPE_WIDTH = 400  # in a pipe or a file, each row stays on one line so that grep finds it

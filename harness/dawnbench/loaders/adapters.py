@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field
 from dawnbench.config import entries, groups
 from dawnbench.config.entries import LOADERS, Entry, Files, Layer
 from dawnbench.config.yaml_files import read_yaml
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, validated
+from dawnbench.system import UserError, paths, validated
 
 Mode = Literal["alone", "model", "ranks", "filter", "remote"]
 ON_PYTORCH = {"Dockerfile": b"ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n"}
@@ -51,16 +50,11 @@ class Loader:
         return self.entry.for_run([self.name]).source_hash
 
 
-def names() -> list[str]:
-    return groups.names("loader")
-
-
 def described(values: Any, where: Path | str) -> Description:
     return validated(Description, values, f"{where} does not describe a loader.")
 
 
 def chosen(entry: Entry, values: dict[str, Any]) -> Description | None:
-    """The loader in an entry's config, if the entry takes one."""
     if not (entry.takes_loader and "loader" in values):
         return None
     description = described(values["loader"], f"`loader` in the config of {entry.name}")

@@ -9,8 +9,7 @@ from pathlib import Path
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 
 NEEDED = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 SECRET = ("AWS_SESSION_TOKEN", *reversed(NEEDED))
@@ -41,9 +40,7 @@ class Bucket:
         keyed = {f"{name}/{path.relative_to(folder).as_posix()}": path for path in files}
         with self._explaining_errors():
             sizes = {stored["path"]: stored["size"] for stored in self._store.list(name).collect()}
-            if todo := [
-                key for key, path in keyed.items() if sizes.get(key) != path.stat().st_size
-            ]:
+            if todo := [key for key in keyed if sizes.get(key) != keyed[key].stat().st_size]:
                 title = f"Copying {len(todo):,} files to {self._url}/{name}"
                 with console.activity(title), ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
                     list(pool.map(lambda key: self._store.put(key, keyed[key]), todo))

@@ -18,8 +18,7 @@ from dawnbench.loaders.splits import Split
 from dawnbench.loaders.trial import Workload
 from dawnbench.machine import claims, description, nvidia
 from dawnbench.results import store
-from dawnbench.system import console, paths
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, console, paths
 from dawnbench.system.files import write_text
 
 
@@ -184,7 +183,6 @@ class LoaderBenchmark:
 
 
 def _classes(split: Split, mode: str, given: list[int] | None) -> list[int] | None:
-    """The filter mode wants the given classes, or else every fifth."""
     return (given or [*range(0, int(split.labels.max()) + 1, 5)]) if mode == "filter" else None
 
 

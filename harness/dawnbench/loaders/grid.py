@@ -6,16 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from dawnbench.config import groups
 from dawnbench.config.composition import harness_settings
 from dawnbench.config.entries import Entry
 from dawnbench.config.overrides import route
 from dawnbench.config.settings import Settings
 from dawnbench.config.yaml_files import read_yaml
-from dawnbench.loaders import adapters
 from dawnbench.loaders.adapters import Mode
 from dawnbench.machine import description
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, unknown, validated
+from dawnbench.system import UserError, paths, unknown, validated
 
 LISTS = ("loader", "data", "mode", "batch_size", "workers", "classes")
 RUN_KEYS = ("runtime", "device", "gpus", "seed", "smoke", "output", "limits")
@@ -58,8 +57,8 @@ def read(arguments: Sequence[str], full: bool) -> tuple[Grid, Settings]:
     if full and not given.get("remote"):
         values["mode"].remove("remote")
     values |= given
-    values["loader"] = values["loader"] or adapters.names()
-    values["workers"] = values["workers"] or [description.cores()]
+    values["loader"] = values["loader"] or groups.names("loader")
+    values["workers"] = values["workers"] or [len(description.own_cores())]
     grid = validated(Grid, values, "A setting is wrong.")
     if "remote" in grid.mode and not grid.remote:
         raise UserError("mode=remote needs a place to put the data: add remote=s3://BUCKET/FOLDER.")

@@ -14,8 +14,7 @@ from dawnbench.referee import checkpoints
 from dawnbench.results.schema import Repackaging
 from dawnbench.runtimes import Environment, Mount
 from dawnbench.runtimes.worker import Worker
-from dawnbench.system import console, paths, seals
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError, console, paths, seals
 from dawnbench.system.files import digest
 
 MAX_SECONDS = 24 * 3600

@@ -60,7 +60,6 @@ def _setting(cell: Cell) -> str:
 
 
 def outcome(cell: Cell) -> str:
-    """Why a cell has no figures."""
     status = "not run" if cell.status == "waiting" else cell.status
     return wording.line(f"{status}: {cell.reason}" if cell.reason else status)
 

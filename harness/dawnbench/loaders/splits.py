@@ -16,8 +16,7 @@ from dawnbench import tasks
 from dawnbench.loaders import chart
 from dawnbench.loaders.record import DataRecord
 from dawnbench.loaders.repackaging import size_of
-from dawnbench.system import console, paths, seals
-from dawnbench.system.errors import UserError, unknown
+from dawnbench.system import UserError, console, paths, seals, unknown
 from dawnbench.system.files import digest
 from dawnbench.tasks import datasets
 from dawnbench.tasks.imagenet import classes, folders

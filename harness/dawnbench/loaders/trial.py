@@ -23,7 +23,7 @@ from dawnbench.machine import monitor
 from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes import Mount
 from dawnbench.runtimes.worker import Worker
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError
 
 IMAGES_SHOWN = 200  # in each of the two epochs
 MEMORY_EVERY_SECONDS = 0.1

@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -31,7 +30,6 @@ class Claim(BaseModel, frozen=True):
 
 
 def of(gpus: Iterable[Gpu]) -> Claim:
-    """This process's cores, and these GPUs."""
     return Claim(cores=description.own_cores(), gpus=frozenset(gpu.uuid for gpu in gpus))
 
 
@@ -56,12 +54,6 @@ class Neighbours:
         return f"{' and '.join(shared)} with {_counted(self.claims, 'other run')}"
 
 
-class _Found(NamedTuple):
-    name: str
-    claim: Claim
-    is_held: bool
-
-
 @contextmanager
 def held(own: Claim) -> Iterator[Neighbours]:
     """Hold a claim. The neighbours are those at the start, and after the block also newcomers."""
@@ -71,20 +63,20 @@ def held(own: Claim) -> Iterator[Neighbours]:
             _publish(own, name, stack)
         except OSError as error:
             console.say(f"warning: other runs cannot notice this one: {error}", "yellow")
-        before = list(_others(name))
-        for other in before:
-            if other.is_held:
-                neighbours.add(other.name, other.claim)
+        before = _others(name)
+        for other, (claim, is_held) in before.items():
+            if is_held:
+                neighbours.add(other, claim)
         # A claim outlasts its run until no run is left that could have overlapped with it.
-        if not any(other.is_held for other in before):
-            _remove(other.name for other in before)
+        for other in () if any(is_held for _, is_held in before.values()) else before:
+            with suppress(OSError):  # it may be another user's
+                (FOLDER / other).unlink()
         try:
             yield neighbours
         finally:
-            known = {other.name for other in before}
-            for other in _others(name):
-                if other.name not in known:
-                    neighbours.add(other.name, other.claim)
+            for other, (claim, _) in _others(name).items():
+                if other not in before:
+                    neighbours.add(other, claim)
 
 
 def _publish(own: Claim, name: str, stack: ExitStack) -> None:
@@ -100,16 +92,16 @@ def _publish(own: Claim, name: str, stack: ExitStack) -> None:
     draft.rename(FOLDER / name)
 
 
-def _others(own_name: str) -> Iterator[_Found]:
-    """Anyone may write in the folder, so files that are not claims are skipped."""
-    for path in FOLDER.glob("*.json"):
-        if path.name == own_name:
-            continue
+def _others(own_name: str) -> dict[str, tuple[Claim, bool]]:
+    """Each other claim, and whether its run still holds it. Other files are skipped."""
+    found = {}
+    for path in set(FOLDER.glob("*.json")) - {FOLDER / own_name}:
         with suppress(OSError, ValidationError), ExitStack() as stack:
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             stack.callback(os.close, descriptor)
             claim = Claim.model_validate_json(os.read(descriptor, _MOST_BYTES))
-            yield _Found(path.name, claim, _is_locked(descriptor))
+            found[path.name] = claim, _is_locked(descriptor)
+    return found
 
 
 def _is_locked(descriptor: int) -> bool:
@@ -118,12 +110,6 @@ def _is_locked(descriptor: int) -> bool:
     except BlockingIOError:
         return True
     return False
-
-
-def _remove(names: Iterable[str]) -> None:
-    for name in names:
-        with suppress(OSError):  # another user's
-            (FOLDER / name).unlink()
 
 
 def _counted(things: Collection[object], noun: str) -> str:

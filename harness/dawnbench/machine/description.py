@@ -15,7 +15,7 @@ def describe(used: list[nvidia.Gpu]) -> System:
     gpus = nvidia.installed()
     return System(
         cpu=_cpu(),
-        cores=cores(),
+        cores=len(own_cores()),
         vcpus=len(all_cores()),
         cpu_quota=cpu_quota(),
         memory_bytes=psutil.virtual_memory().total,
@@ -26,12 +26,7 @@ def describe(used: list[nvidia.Gpu]) -> System:
     )
 
 
-def cores() -> int:
-    return len(own_cores())
-
-
 def own_cores() -> frozenset[int]:
-    """The cores that this process may use."""
     return frozenset(psutil.Process().cpu_affinity()) if psutil.LINUX else all_cores()
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from dawnbench.config import groups
 from dawnbench.config.settings import Settings
 from dawnbench.results.schema import GpuRecord, Price, System
-from dawnbench.system.errors import UserError, validated
+from dawnbench.system import UserError, validated
 
 # The kernel and the hypervisor keep some of an instance's memory.
 LEAST_MEMORY, MOST_MEMORY = 0.85, 1.02

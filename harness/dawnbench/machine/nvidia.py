@@ -10,14 +10,12 @@ from typing import Any
 import pynvml
 
 from dawnbench.config.settings import Settings
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 PCI = Path("/sys/bus/pci/devices")
 NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
 HOW_TO_INSTALL = "on Ubuntu: `sudo ubuntu-drivers install`; under WSL: in Windows"
-NO_DRIVER = (
-    f"An NVIDIA card has no working driver. Install one ({HOW_TO_INSTALL}) if need be, and reboot."
-)
+NO_DRIVER = f"An NVIDIA GPU has no working driver. Install one ({HOW_TO_INSTALL}), and reboot."
 IN_MIG_MODE = "in MIG mode, and a run takes whole GPUs. `sudo nvidia-smi -mig 0` turns that off"
 OLDEST_DRIVER = {"cuda": 580, "cuda12": 525}
 OLDEST_CAPABILITY = {"cuda": (7, 5), "cuda12": (7, 0)}
@@ -69,7 +67,6 @@ def installed() -> list[Gpu]:
 
 
 def lacks_driver() -> bool:
-    """Whether the PCI bus has an NVIDIA GPU that no driver answers for."""
     return not installed() and any(
         (device / "vendor").read_text().startswith(NVIDIA_VENDOR)
         and (device / "class").read_text().startswith(DISPLAY_CLASS)
@@ -141,7 +138,6 @@ def flavour(framework: str, gpus: list[Gpu], chosen: str | None = None) -> str:
 
 
 def _require(flavours: list[str], gpus: list[Gpu]) -> str:
-    """The first of these flavours that every GPU can run."""
     for name in flavours:
         faults = [fault for gpu in gpus if (fault := _fault(name, gpu))]
         if not faults:

@@ -11,18 +11,16 @@ from dawnbench.referee.run import Run, TrainingHook, TrainingOptions
 from dawnbench.run.plugins import Plugin
 from dawnbench.runtimes import Mount
 from dawnbench.runtimes.worker import WorkerError
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 WORKER = "dawnbench.profiling.worker"
 
 
 class Profiling(Plugin):
     def compose(self, config: RunConfig) -> RunConfig:
-        settings, entry = config.settings, config.entry
-        if settings.profiler and (settings.checkpoint or not entry.trains):
-            raise UserError(
-                f"A profile is of training steps, and this run of {entry.name} has none."
-            )
+        settings, name = config.settings, config.entry.name
+        if settings.profiler and (settings.checkpoint or not config.entry.trains):
+            raise UserError(f"A profile is of training steps, and this run of {name} has none.")
         return config
 
     def resolve(self, plan: Plan) -> TrainingHook | None:

@@ -24,8 +24,7 @@ from dawnbench.referee.plan import Plan
 from dawnbench.referee.run import Run
 from dawnbench.run import execution, planning, summary
 from dawnbench.run.draft import draft_result
-from dawnbench.system import console
-from dawnbench.system.errors import EntryError, UserError, explain
+from dawnbench.system import EntryError, UserError, console, explain
 from dawnbench.system.files import MAX_JSON_BYTES, read_json
 
 Seconds = Annotated[float, Field(gt=0, lt=1e9)]

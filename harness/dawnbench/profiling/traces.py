@@ -1,6 +1,6 @@
 """Adding up a trace in Chrome's format to the time of each operation and kernel."""
 
-from bisect import bisect_right
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -66,9 +66,7 @@ class _Totals:
         # Host operations count only in the loop's body. Kernels count in the wait for data too.
         starts = [step.ts for step in steps]
         on_host = [e for e in events if e.cat == "cpu_op"]
-        calls = [
-            e for e in on_host if (at := bisect_right(starts, e.ts)) and e.ts < steps[at - 1].end
-        ]
+        calls = [e for e in on_host if (n := bisect(starts, e.ts)) and e.ts < steps[n - 1].end]
         began, ended = spans[0].ts, steps[-1].end
         on_gpu = [e for e in events if e.cat in ("kernel", "gpu_memcpy") and began <= e.ts < ended]
         self.steps += len(steps)
@@ -158,9 +156,7 @@ def break_down(pieces: Iterable[Iterable[Event]], step_ms: float) -> Breakdown |
         ),
         outside_operations_share=max(0, 1 - totals.in_operations / totals.in_steps),
         gpu_busy_share=min(busy, 1) if on_gpu else None,
-        kernels_per_step=sum(total.calls for _, total in kernels) / totals.steps
-        if on_gpu
-        else None,
+        kernels_per_step=sum(t.calls for _, t in kernels) / totals.steps if on_gpu else None,
     )
 
 

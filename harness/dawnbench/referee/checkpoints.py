@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dawnbench.runtimes.watchdog import SPARE_DISK_BYTES
-from dawnbench.system import interrupts, paths
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, interrupts, paths
 from dawnbench.tasks.base import CheckpointCaps
 
 MAX_DEPTH = 32
@@ -56,16 +55,14 @@ class Copier:
 
     def _copy(self, name: Path | str, parent: int | None, target: Path, depth: int) -> None:
         self._files += 1
+        left = f"left '{Path(name).name}' in a checkpoint"
         if self._files > self.caps.files or depth > MAX_DEPTH:
-            raise EntryError(
-                f"saved a checkpoint of over {self.caps.files:,} files or {MAX_DEPTH} levels"
-            )
+            limit = f"{self.caps.files:,} files or {MAX_DEPTH} levels"
+            raise EntryError(f"saved a checkpoint of over {limit}")
         try:
             source = os.open(name, _READ, dir_fd=parent)
         except OSError:
-            raise EntryError(
-                f"left '{Path(name).name}' in a checkpoint, which is a link or cannot be read"
-            ) from None
+            raise EntryError(f"{left}, which is a link or cannot be read") from None
         try:
             facts = os.fstat(source)
             if stat.S_ISDIR(facts.st_mode):
@@ -76,9 +73,7 @@ class Copier:
                 self._make_room(facts.st_size, target.parent)
                 self._read(source, facts.st_size, target)
             else:
-                raise EntryError(
-                    f"left '{Path(name).name}' in a checkpoint, which is no plain file"
-                )
+                raise EntryError(f"{left}, which is no plain file")
         finally:
             os.close(source)
 

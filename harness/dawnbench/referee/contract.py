@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,8 +11,7 @@ from dawnbench.referee import checkpoints, inference, preparation, scoring, trai
 from dawnbench.referee.audit import confirmation
 from dawnbench.referee.run import Run, auxiliary
 from dawnbench.results import figures, schema, store
-from dawnbench.system import console, interrupts, paths
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, console, interrupts, paths
 from dawnbench.system.files import DISK_FULL
 
 SCORING_AFTER_CTRL_C_SECONDS = 10
@@ -28,11 +26,10 @@ def referee(run: Run) -> None:
             result.status = "reached" if _reaches_the_target(run) else "missed"
     except KeyboardInterrupt:
         result.status, result.error = "interrupted", "Interrupted by Ctrl-C or a signal"
-    except EntryError as error:
-        result.status, result.error = "failed", paths.without_folders(str(error))
     except Exception as error:
         result.status, result.error = "failed", paths.without_folders(str(error))
-        raise
+        if not isinstance(error, EntryError):
+            raise
     finally:
         with interrupts.deferred():
             run.save()
@@ -94,7 +91,7 @@ def train_and_score(run: Run) -> None:
         _smoke_pass(run)
     try:
         if run.plan.watched:
-            scoring.score_while(run, training.train)
+            scoring.score_while_training(run)
             return
         training.train(run)
     except (EntryError, UserError):
@@ -125,10 +122,9 @@ def _smoke_pass(run: Run) -> None:
     if not (due := run.inputs.smoke_pass) or due.passed.exists():
         return
     with auxiliary("Smoke pass", due.plan, due.inputs, run.result, run.logs) as smoke:
-        enough = threading.Event()
         try:
             try:
-                training.train(smoke, lambda _: enough.set(), enough)
+                training.train_to_a_checkpoint(smoke)
             except EntryError as error:
                 if smoke.training.setup_seconds is None:
                     raise
@@ -154,10 +150,8 @@ def _take_earlier_checkpoints(run: Run, folder: Path) -> None:
     copier = checkpoints.Copier(run.plan.task.rules.checkpoints)
     for index, point in enumerate(earlier.curve):
         source = store.checkpoint_folder(folder, index)
-        wanted = (
-            not run.plan.settings.resume or point is earlier.curve[-1] or _may_count(run, point)
-        )
-        if taken := wanted and source.exists():
+        wanted = run.plan.settings.checkpoint or point is earlier.curve[-1]
+        if taken := (wanted or _may_count(run, point)) and source.exists():
             copier.copy(source, run.checkpoint(index))
         run.curve.append(point.model_copy(update={"quality": None} if taken else {}))
     run.save()

@@ -13,15 +13,13 @@ from dawnbench.referee.audit import evidence
 from dawnbench.referee.plan import Plan
 from dawnbench.referee.run import Inputs, Run, auxiliary
 from dawnbench.results.schema import Control, Result
-from dawnbench.system import console, paths
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError, console, paths
 
 
 @dataclass(frozen=True)
 class ControlRun:
     record: Control
     predictions: list[Any] | None = None
-    """The predictions of its best checkpoint."""
     checkpoint: Path | None = None
     """Its last checkpoint that was scored, on which a confirmation warms up."""
 
@@ -32,7 +30,7 @@ class ControlRun:
 
 
 @contextmanager
-def conducted(plan: Plan, inputs: Inputs, draft: Result, logs: Path) -> Iterator[ControlRun]:
+def run(plan: Plan, inputs: Inputs, draft: Result, logs: Path) -> Iterator[ControlRun]:
     """Make the control run. Its checkpoint is deleted at the end of the block."""
     ceiling = plan.task.rules.audit.ceiling
     assert ceiling

@@ -25,14 +25,11 @@ def measure(run: Run, checkpoint: Path | None) -> None:
     task, validation, audit = run.plan.task, run.validation, run.result.audit
     order = serving.shuffled(len(validation.ids))
     chosen = twins.sample(validation, order) if audit and task.rules.audit.alter else set()
-    trips = RoundTrips(
-        ids=[], predictions=[], nanoseconds=[], first=validation.first_of_passage(order)
-    )
+    first, live = validation.first_of_passage(order), not run.plan.settings.debug
+    trips = RoundTrips(ids=[], predictions=[], nanoseconds=[], first=first)
     altered = RoundTrips(ids=[], predictions=[], nanoseconds=[], first=None)
     with (
-        console.activity(
-            "Timing inference", len(order), live=not run.plan.settings.debug
-        ) as activity,
+        console.activity("Timing inference", len(order), live) as activity,
         serving.server(run, "inference") as server,
     ):
         made_up = run.inputs.made_up.validation

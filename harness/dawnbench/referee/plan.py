@@ -25,8 +25,7 @@ class RunConfig:
     entry: Entry
     overrides: Overrides
     settings: Settings
-    config: dict[str, Any]
-    """The entry's own config, which it sees as `run.config`."""
+    config: dict[str, Any]  # the entry's own config, which it sees as `run.config`
     task: Task
     assets: dict[str, AssetSpec]
     price: Price | None
@@ -53,7 +52,6 @@ class RunConfig:
 
     @property
     def training_items(self) -> Any:
-        """How many training items an inference-only entry's `prepare` is given."""
         return self.config.get("training_items", TRAINING_ITEMS)
 
 
@@ -65,10 +63,8 @@ class Plan(RunConfig):
     flavour: str | None
     """The file of docker/pins that suits the framework and the GPUs, such as pytorch-cuda."""
     runtime: Runtime
-    why_local: str | None
-    """Why Docker cannot be used, if the run fell back to the local runtime."""
-    previous: Result | None
-    """The run that `checkpoint=` or `resume=` names."""
+    why_local: str | None  # why Docker cannot be used, if the run fell back to the local runtime
+    previous: Result | None  # the run that `checkpoint=` or `resume=` names
 
     @property
     def device(self) -> str:

@@ -11,8 +11,7 @@ from dawnbench.referee import checkpoints
 from dawnbench.referee.run import Run
 from dawnbench.referee.session import Session
 from dawnbench.results.schema import Preparation
-from dawnbench.system import console, paths, seals
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console, paths, seals
 from dawnbench.system.files import checksum_folder, digest
 
 MAX_SAMPLE_BYTES = 2 * 2**30

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from dawnbench.machine import instances
-from dawnbench.results import judging
-from dawnbench.results.schema import Result
+from dawnbench.results import Result, judging
 from dawnbench.tasks import Task
 
 # These are rules, so they are not read from conf/config.yaml, which a user may edit.
@@ -23,7 +22,6 @@ def raised_limits(limits: Mapping[str, float | None], task: Task) -> list[str]:
 
 
 def left_out(task: Task) -> list[Literal["altered items", "control run"]]:
-    """The audit's checks for which a task has no hook."""
     checks: list[Literal["altered items", "control run"]] = []
     if not task.rules.audit.alter:
         checks.append("altered items")

@@ -19,9 +19,8 @@ from dawnbench.results.schema import PREDICTIONS, CurvePoint, Evidence, Result, 
 from dawnbench.results.store import checkpoint_folder
 from dawnbench.runtimes import Environment, Mount, scratch
 from dawnbench.runtimes.worker import EXIT_SECONDS
-from dawnbench.system import paths
+from dawnbench.system import UserError, paths
 from dawnbench.system.cache import disk_errors
-from dawnbench.system.errors import UserError
 from dawnbench.system.files import write_text
 from dawnbench.tasks import Validation
 from dawnbench.tasks.assets import CachedAsset
@@ -32,8 +31,7 @@ from dawnbench.tasks.datasets import Dataset
 class TrainingOptions:
     """How a training process is started. A plug-in's hook may add to these."""
 
-    data: dict[str, Path]
-    """Folders that the entry can open only once the clock has started."""
+    data: dict[str, Path]  # folders that the entry can open only once the clock has started
     mounts: list[Mount] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)
     """Packages of the harness that the process can import, beside `dawnbench.entry`."""
@@ -41,8 +39,7 @@ class TrainingOptions:
     """Python's arguments that come before those which start the entry."""
     decorators: dict[str, Any] = field(default_factory=dict)
     """Modules whose `decorate(train, settings)` wraps the entry's `train`, with the settings."""
-    may_end_early: bool = False
-    """Whether `train` may return without a checkpoint."""
+    may_end_early: bool = False  # whether `train` may return without a checkpoint
     exit_seconds: float = EXIT_SECONDS
 
 
@@ -54,8 +51,7 @@ class Inputs:
     """All that a run reads. run/inputs.py resolves it, so the referee fetches nothing."""
 
     dataset: Dataset
-    made_up: Dataset
-    """The task's smoke data, on which a process is warmed up."""
+    made_up: Dataset  # the task's smoke data, on which a process is warmed up
     assets: dict[str, CachedAsset]
     environment: Environment
     training_hooks: list[TrainingHook]
@@ -66,8 +62,7 @@ class Inputs:
 class SmokePass:
     plan: Plan
     inputs: Inputs
-    passed: Path
-    """A file that is created once the pass has succeeded, so that it is not repeated."""
+    passed: Path  # a file that is created once the pass has succeeded, so that it is not repeated
 
 
 @dataclass
@@ -77,8 +72,7 @@ class Run:
     folder: Path
     result: Result
     logs: Path
-    purpose: str | None = None
-    """What an auxiliary run is for, such as "Smoke pass"."""
+    purpose: str | None = None  # what an auxiliary run is for, such as "Smoke pass"
     quiet: bool = False
     other_split: Path | None = None
     """A folder that this run trains on in place of the real training split."""
@@ -88,8 +82,7 @@ class Run:
     evidence: Evidence = field(default_factory=Evidence)
     secret: str = field(default_factory=secrets.token_hex)
     """Seeds the order of the batches, which the entry must not know."""
-    log_tail: tuple[str, ...] = ()
-    """The last lines of the process that failed."""
+    log_tail: tuple[str, ...] = ()  # the last lines of the process that failed
     _saving: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod

@@ -2,21 +2,19 @@
 
 import queue
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from dawnbench.referee import serving
+from dawnbench.referee import serving, training
 from dawnbench.referee.run import Run
 from dawnbench.referee.serving import Server
 from dawnbench.runtimes.worker import Stopped
-from dawnbench.system import console
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError, console
 
 
 def score(run: Run) -> None:
-    """Score, in order, the checkpoints that have no quality yet."""
     if not (waiting := _waiting(run)):
         return
     try:
@@ -30,10 +28,8 @@ def score(run: Run) -> None:
         console.say(f"{error}. The target was met before that, so only the curve ends there.")
 
 
-def score_while(
-    run: Run, train: Callable[[Run, Callable[[int], None], threading.Event], None]
-) -> None:
-    """Score while `train` runs, and stop it at the target."""
+def score_while_training(run: Run) -> None:
+    """For watch=true: score each checkpoint as it is taken, and stop training at the target."""
     taken: queue.SimpleQueue[int | None] = queue.SimpleQueue()
     for index in _waiting(run):
         taken.put(index)
@@ -52,7 +48,7 @@ def score_while(
     with ThreadPoolExecutor(1) as pool:
         watcher = pool.submit(watch, iter(taken.get, None))
         try:
-            train(run, taken.put, stop)
+            training.train(run, taken.put, stop)
             taken.put(None)
             watcher.result()
         finally:
@@ -68,7 +64,7 @@ def _waiting(run: Run) -> list[int]:
 def _score(run: Run, server: Server, index: int) -> None:
     task, validation, point = run.plan.task, run.validation, run.curve[index]
     doing = f"{run.purpose}: scoring" if run.purpose else "Scoring"
-    predictions, load_seconds, _ = load_and_answer(run, server, index, doing)
+    predictions, load_seconds, _ = load_and_answer(server, index, doing)
     run.training.load_seconds = max(run.training.load_seconds or 0, load_seconds)
     point.other_scores = task.scores(predictions, validation.truths)
     point.quality = point.other_scores.pop(task.rules.metric)
@@ -85,22 +81,19 @@ def _score(run: Run, server: Server, index: int) -> None:
         )
 
 
-def load_and_answer(
-    run: Run, server: Server, index: int, doing: str
-) -> tuple[list[Any], float, float]:
+def load_and_answer(server: Server, index: int, doing: str) -> tuple[list[Any], float, float]:
     """Return a checkpoint's predictions, the seconds to load it, and the seconds to answer.
 
     One checkpoint always gets the same batches, so rounding does not change its answers.
     """
+    run = server.session.run
     validation, size = run.validation, run.plan.task.rules.batch_size
     order = serving.shuffled(len(validation.ids), f"{run.secret} {index}")
     predictions: list[Any] = [None] * len(order)
     load_seconds, nanoseconds, live = 0.0, 0, not run.plan.settings.debug
-    with console.activity(
-        f"{doing} checkpoint {index + 1}", len(order), live=live, quiet=True
-    ) as activity:
+    with console.activity(f"{doing} checkpoint {index + 1}", len(order), live, quiet=True) as bar:
         for done in range(0, len(order), size):
-            activity.update(done)
+            bar.update(done)
             batch = order[done : done + size]
             items = server.present(validation.batch(batch))
             if not done:  # only now, so that a thread of `load` gains nothing from the decoding

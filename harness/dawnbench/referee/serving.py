@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from dawnbench.entry import wire
 from dawnbench.referee.run import Run
 from dawnbench.referee.session import Session
 from dawnbench.runtimes.channel import Message
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError
 
 
 class Server:
@@ -55,19 +55,15 @@ class Server:
         """One checked prediction per item, and the nanoseconds of the round trip."""
         received, nanoseconds = self.round_trip(items)
         answer = self.session.read(received)
-        if self._task.reduce:
-            if not isinstance(answer, np.ndarray) or len(answer) != len(items):
-                raise EntryError(
-                    f"did not return an array with a row for each of {len(items)} items"
-                )
-            try:
-                answer = list(self._task.reduce(answer, truths))
-            except ValueError as error:
-                raise EntryError(f"returned an array of {answer.shape}, which {error}") from None
-        if not isinstance(answer, list):
-            raise EntryError(f"returned {answer!r:.80}, not a list with one prediction per item")
-        if len(answer) != len(items):
+        kind, wanted = (np.ndarray, "an array") if self._task.reduce else (list, "a list")
+        if not isinstance(answer, kind):
+            raise EntryError(f"returned {answer!r:.80}, not {wanted} with one prediction per item")
+        if len(answer := cast(Any, answer)) != len(items):
             raise EntryError(f"returned {len(answer)} predictions for {len(items)} items")
+        try:
+            answer = list(self._task.reduce(answer, truths)) if self._task.reduce else answer
+        except ValueError as error:
+            raise EntryError(f"returned an array of {answer.shape}, which {error}") from None
         for position, prediction in enumerate(answer):
             try:
                 answer[position] = self._task.check(prediction)

@@ -8,16 +8,14 @@ from dawnbench.referee.run import Run
 from dawnbench.runtimes import Mount
 from dawnbench.runtimes.channel import printable
 from dawnbench.runtimes.worker import Worker
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 
 class Session(Worker):
     def __init__(self, run: Run, role: str, stop: threading.Event | None = None) -> None:
         talks = role in ("training", "preparation") and not run.quiet
-        log = run.log_path(f"{role}.log")
-        super().__init__(
-            run.inputs.environment, run.plan.settings, log, "lines" if talks else "nothing", stop
-        )
+        super().__init__(run.inputs.environment, run.plan.settings, run.log_path(f"{role}.log"))
+        self.shows_output, self.stop = talks, stop
         self.run = run
         self.doing = f"starting for {role}"
         # Scoring and inference are one process on one GPU, however many trained.
@@ -28,7 +26,6 @@ class Session(Worker):
         self.run.log_tail = log_tail
 
     def launch(self, mounts: Sequence[Mount], limit: str, **options: Any) -> None:
-        """Start the process and have it import the entry, under the named limit."""
         run, plan, locate = self.run, self.run.plan, self.environment.locate
         source = Mount("source", run.source)
         assets = {

@@ -17,8 +17,7 @@ from dawnbench.results.schema import CurvePoint
 from dawnbench.runtimes import Mount
 from dawnbench.runtimes.channel import Channel
 from dawnbench.runtimes.worker import Overdue, Stopped
-from dawnbench.system import console
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError, console
 
 
 def train(
@@ -36,6 +35,11 @@ def train(
         stack.callback(checkpoints.reclaim, output.path)
         with suppress(Stopped), Session(run, "training", stop) as session:
             _Clock(run, session, options, output, on_checkpoint).referee()
+
+
+def train_to_a_checkpoint(run: Run) -> None:
+    enough = threading.Event()
+    train(run, lambda _: enough.set(), enough)
 
 
 class _Clock:
@@ -61,12 +65,10 @@ class _Clock:
         self._launched = time.monotonic()
         self._started: float | None = None
         # A resumed run's clock and energy go on from its last checkpoint.
-        self._carried = (
-            run.curve[-1] if run.curve else CurvePoint(epoch=0, seconds=0, energy_joules=0)
-        )
+        self._carried = (run.curve or [CurvePoint(epoch=0, seconds=0, energy_joules=0)])[-1]
         self._resumed = [Mount("resume", run.checkpoint(len(run.curve) - 1))] if run.curve else []
         self._waiting: dict[Channel, Any] = {}
-        self._logged_bytes = 0
+        self._logged = 0
         self._values: dict[str, float] = {}
 
     def referee(self) -> None:
@@ -182,10 +184,8 @@ class _Clock:
         if not all(type(value) is float for value in values.values()):
             raise EntryError("logged something other than numbers")
         finite = {name: value if math.isfinite(value) else None for name, value in values.items()}
-        self._logged_bytes += journal.write(
-            json.dumps(finite | {"seconds": self._seconds()}) + "\n"
-        )
-        if self._logged_bytes > (limit := self._run.plan.settings.limits.log_mib) * 2**20:
+        self._logged += journal.write(json.dumps(finite | {"seconds": self._seconds()}) + "\n")
+        if self._logged > (limit := self._run.plan.settings.limits.log_mib) * 2**20:
             raise EntryError(f"logged over limits.log_mib={limit:g}")
         if not values.get("rank"):
             self._values = values
@@ -196,10 +196,9 @@ class _Clock:
         if (seconds := self._seconds()) is None:
             self._activity.update(note="setting up")
             return
-        logged = " ".join(f"{name}={value:.6g}" for name, value in self._values.items())
-        self._activity.update(
-            note=f"{seconds:.0f} s, {len(self._run.curve)} checkpoints {logged:.200}"
-        )
+        values = " ".join(f"{name}={value:.6g}" for name, value in self._values.items())
+        taken = len(self._run.curve)
+        self._activity.update(note=f"{seconds:.0f} s, {taken} checkpoints {values:.200}")
 
     def _end(self) -> None:
         self._run.training.wall_seconds = self._seconds()

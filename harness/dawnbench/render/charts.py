@@ -65,7 +65,6 @@ class Chart:
     target: float | None = None
 
     def at(self, x: float, y: float) -> Pair:
-        """Convert two values to SVG coordinates."""
         across, up = self.x.share(x), self.y.share(y)
         return round(LEFT + across * (RIGHT - LEFT), 1), round(BOTTOM - up * (BOTTOM - TOP), 1)
 

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from functools import cache
 
-from dawnbench.results.labels import LABELS
+from dawnbench.results.figures import LABELS
 from dawnbench.system.console import printable
 
 SMOKE_WARNING = "This is a smoke run on made-up data: its figures mean nothing."

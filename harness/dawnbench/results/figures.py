@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from dawnbench.results.metrics import Target
 from dawnbench.results.schema import (
@@ -22,8 +22,21 @@ FREE_SHARE = 0.1
 FEWEST_LATER = 4
 
 
+class Label(NamedTuple):
+    title: str
+    unit: Literal["s", "$", "ms"]
+
+
+LABELS = {
+    "train_seconds": Label("time to target", "s"),
+    "train_cost_usd": Label("cost to target", "$"),
+    "latency_ms": Label("latency", "ms"),
+    "cost_usd_per_10k": Label("cost of 10,000", "$"),
+}
+"""What every report calls the fields of `Figures`."""
+
+
 def first_at_target(curve: Sequence[CurvePoint], target: Target) -> int | None:
-    """The index of the first checkpoint that meets the target."""
     met = (i for i, p in enumerate(curve) if target.is_met(p.quality))
     return next(met, None)
 
@@ -69,7 +82,6 @@ def best_quality(result: Result) -> float | None:
 
 
 def confirmation(result: Result) -> Confirmation | None:
-    """The confirmation of the counting checkpoint."""
     made, index = result.audit.confirmations if result.audit else [], counting(result)
     return next((one for one in made if one.index == index), None)
 
@@ -171,7 +183,6 @@ def misfit(planned: RunSet, results: Sequence[Result]) -> str | None:
 
 
 def _in_common(result: Result) -> dict[str, Any]:
-    """What all the runs of a set must share."""
     entry, system = result.entry, result.system
     return {
         "source": entry.source_hash,
@@ -191,17 +202,14 @@ def misses(results: Sequence[Result]) -> int:
     return sum(result.status != "reached" for result in results)
 
 
-def settle(planned: RunSet, results: Sequence[Result]) -> RunSet:
-    """A set with the status and figures that follow from the runs made so far."""
-    figures = Figures()
+def set_status(planned: RunSet, results: Sequence[Result]) -> str:
     if len(results) < len(planned.runs) or any(r.status == "interrupted" for r in results):
-        status = "interrupted"
-    elif misses(results) > 1:
-        status = "void"
-    elif len(results) < SMALLEST_SET:
-        status = "provisional"
-    else:
-        status = "valid"
-        runs = [of_run(result).model_dump() for result in results]
-        figures = Figures(**{name: trimmed_mean([run[name] for run in runs]) for name in runs[0]})
-    return planned.model_copy(update={"status": status, "figures": figures})
+        return "interrupted"
+    if misses(results) > 1:
+        return "void"
+    return "provisional" if len(results) < SMALLEST_SET else "valid"
+
+
+def of_set(results: Sequence[Result]) -> Figures:
+    runs = [of_run(result).model_dump() for result in results]
+    return Figures(**{name: trimmed_mean([run[name] for run in runs]) for name in runs[0]})

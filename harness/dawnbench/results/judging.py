@@ -14,8 +14,7 @@ from dawnbench.results.schema import Control, Paired, Result
 Z = 5
 # These allow for a coarser number format on single items, and for twins that are a word longer.
 SERVED_MARGIN, SLOWER_MARGIN = 0.005, 0.1
-SLOWER = 1.1
-"""One round trip is slower than another if it takes over this many times as long."""
+SLOWER = 1.1  # one round trip is slower than another if it takes over this many times as long
 
 
 def findings(result: Result) -> Iterator[str]:

@@ -13,7 +13,6 @@ class Metric:
 
     name: str
     direction: Direction = "higher"
-    """Which values are better."""
     unit: str = FRACTION
 
     def merit(self, quality: float) -> float:

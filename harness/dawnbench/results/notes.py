@@ -9,7 +9,6 @@ from dawnbench.results.schema import Control, Result
 
 
 def of(results: Sequence[Result]) -> list[str]:
-    """The notes on one run, or on all the runs of a set."""
     found = [note for result in results for note in _conditions(result)]
     added = [r.training.added_seconds for r in results if r.training]
     if any(added):

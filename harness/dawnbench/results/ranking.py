@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 from dawnbench.results import figures, notes
-from dawnbench.results.schema import Result, RunSet
+from dawnbench.results.schema import Figures, Result, RunSet
 
 BEFORE_THE_AUDIT = "it was made before the audit"
 
 
 def reasons(result: Result) -> list[str]:
-    """Why a stored run does not rank today."""
     old = result.rules == 1 and not result.self_reported
     return [*result.unranked_because, *[BEFORE_THE_AUDIT] * old]
 
@@ -26,7 +25,7 @@ def no_figures_because(planned: RunSet, results: Sequence[Result]) -> str | None
     """Why a set has no figures, given the runs that were made of it. None if it has them."""
     if misfit := figures.misfit(planned, results):
         return misfit
-    status, runs = figures.settle(planned, results).status, len(planned.runs)
+    status, runs = figures.set_status(planned, results), len(planned.runs)
     if status == "interrupted":
         ended = sum(result.status != "interrupted" for result in results)
         return f"its set is unfinished, after {ended} of {runs} runs"
@@ -35,25 +34,21 @@ def no_figures_because(planned: RunSet, results: Sequence[Result]) -> str | None
     return None
 
 
-def set_unranked_because(settled: RunSet, results: Sequence[Result]) -> list[str]:
+def judged(planned: RunSet, results: Sequence[Result]) -> RunSet:
+    """A set with the status, figures and standing that follow from the runs made so far."""
     found = [reason for result in results for reason in reasons(result)]
-    found += filter(None, [no_figures_because(settled, results)])
-    if len(settled.runs) < figures.SMALLEST_SET:
+    found += filter(None, [no_figures_because(planned, results)])
+    if len(planned.runs) < figures.SMALLEST_SET:
         found.append(f"it has fewer than {figures.SMALLEST_SET} runs")
     if not found and any(map(_lacks_a_check, results)):
         found.append("its audit is incomplete")
-    return notes.one_of_each(found)
-
-
-def judged(planned: RunSet, results: Sequence[Result]) -> RunSet:
-    """A set with the status, figures and standing that follow from the runs made so far."""
-    settled = figures.settle(planned, results)
-    found = set_unranked_because(settled, results)
-    return settled.model_copy(update={"ranked": not found, "unranked_because": found})
+    status = figures.set_status(planned, results)
+    counted = figures.of_set(results) if status == "valid" else Figures()
+    verdict = {"ranked": not found, "unranked_because": notes.one_of_each(found)}
+    return planned.model_copy(update={"status": status, "figures": counted, **verdict})
 
 
 def _lacks_a_check(result: Result) -> bool:
     if not (audit := result.audit):
         return True
-    lacks_control = not (audit.control or "control run" in audit.left_out)
-    return bool(result.training) and lacks_control
+    return bool(result.training) and not (audit.control or "control run" in audit.left_out)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from dawnbench.results.schema import Result, RunSet
-from dawnbench.system.errors import UserError, attempting, validated
+from dawnbench.system import UserError, attempting, validated
 from dawnbench.system.files import read_json, write_text
 
 R = TypeVar("R", Result, RunSet)
@@ -37,7 +37,6 @@ def write(record: Result | RunSet, path: Path) -> None:
 
 
 def output_folder(path: Path) -> Path:
-    """Make a folder under `output=`, and return its absolute path."""
     with attempting(f"write to {path}", "Set output=."):
         path.mkdir(parents=True, exist_ok=True)
     return path.resolve()
@@ -48,7 +47,6 @@ def checkpoint_folder(run_folder: Path, index: int) -> Path:
 
 
 def member_folders(path: Path, run_set: RunSet) -> list[Path]:
-    """Where the runs of the set.json at `path` belong."""
     return [path.resolve().parent.with_name(member.run_id) for member in run_set.runs]
 
 

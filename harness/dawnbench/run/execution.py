@@ -16,8 +16,7 @@ from dawnbench.results.schema import Control, Member, Result, RunSet
 from dawnbench.run import planning, summary
 from dawnbench.run.draft import draft_result
 from dawnbench.run.inputs import checkpoint_search, checkpoints, mended, resolve
-from dawnbench.system import console
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, console
 from dawnbench.tasks.trained import CheckpointAsset
 
 # The settings that a run passes on to one that it starts for a checkpoint.
@@ -32,8 +31,7 @@ class NoCheckpoint(EntryError):
 class Outcome:
     results: list[Result]
     run_set: RunSet | None
-    path: Path
-    """The result.json of a single run, or the set.json of several."""
+    path: Path  # the result.json of a single run, or the set.json of several
 
     @property
     def exit_status(self) -> int:
@@ -44,9 +42,8 @@ class Outcome:
             return int("failed" in statuses)
         if any(any(judging.findings(result)) for result in self.results):
             return 1
-        return int(
-            statuses != {"reached"} and not (self.run_set and self.run_set.status == "valid")
-        )
+        is_valid = self.run_set and self.run_set.status == "valid"
+        return 0 if is_valid or statuses == {"reached"} else 1
 
 
 def execute(plan: Plan, kept: bool = True) -> Outcome:
@@ -86,18 +83,16 @@ def _execute_set(plan: Plan, inputs: Inputs, folder: Path, draft: Result) -> Out
     path.parent.mkdir()
     done: list[Result] = []
     with ExitStack() as stack:
-        control_run = None
+        made = None
         if plan.has_control_run(inputs.dataset.official):
-            control_run = stack.enter_context(
-                control.conducted(plan, inputs, draft, path.parent / "logs")
-            )
-            summary.close_control(control_run.record, plan.task.metric)
+            made = stack.enter_context(control.run(plan, inputs, draft, path.parent / "logs"))
+            summary.close_control(made.record, plan.task.metric)
         store.write(ranking.judged(run_set, done), path)
         for member in run_set.runs:
             inputs = mended(plan, inputs)
             run = _create(plan, inputs, folder, draft, member)
-            if control_run:
-                control_run.add_to(run)
+            if made:
+                made.add_to(run)
             done.append(_referee(run))
             store.write(run_set := ranking.judged(run_set, done), path)
             if done[-1].status == "interrupted":
@@ -117,7 +112,9 @@ def _create(plan: Plan, inputs: Inputs, folder: Path, draft: Result, member: Mem
 def _referee(run: Run, kept: bool = True) -> Result:
     with noticing_others(run):
         contract.referee(run)
-    summary.fault(run)
+    if run.result.error:
+        summary.log_tail(run)
+        console.say(run.result.error, "red")
     if kept:
         summary.close(run)
     return run.result
@@ -131,14 +128,12 @@ def control_run(plan: Plan) -> Control:
             "Leave out smoke=, profiler=, checkpoint= and resume=."
         )
     if not plan.task.rules.audit.thin:
-        raise UserError(
-            f"The task {plan.task.name} has no control run: see `audit` in docs/tasks.md."
-        )
+        raise UserError(f"{plan.task.name} has no control run: see `audit` in docs/tasks.md.")
     if not plan.entry.trains:
         raise UserError(f"{plan.entry.name} is inference-only, so it has no control run.")
     folder, inputs = prepare(plan, draft := draft_result(plan), has_result=False)
     logs = folder / f"control-{draft.run_id}"
-    with control.conducted(plan, inputs, draft, logs) as made:
+    with control.run(plan, inputs, draft, logs) as made:
         summary.close_control(made.record, plan.task.metric, logs)
         return made.record
 

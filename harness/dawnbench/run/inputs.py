@@ -9,8 +9,7 @@ from dawnbench.referee.plan import Plan
 from dawnbench.referee.run import Inputs, SmokePass
 from dawnbench.run import planning, plugins
 from dawnbench.runtimes import Environment
-from dawnbench.system import paths, seals
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths, seals
 from dawnbench.system.files import digest
 from dawnbench.tasks import assets, datasets, trained
 from dawnbench.tasks.assets import AssetSpec, CachedAsset, FileAsset

@@ -13,12 +13,12 @@ from dawnbench.config.entries import Entry
 from dawnbench.config.overrides import Overrides, by_device, restored, route
 from dawnbench.machine import instances, nvidia
 from dawnbench.referee.plan import Plan, RunConfig
-from dawnbench.results.schema import Result
+from dawnbench.results import Result
 from dawnbench.run import plugins, resuming
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import assets
 
-MAX_TRAINING_ITEMS = 50_000
+MOST_ITEMS = 50_000
 SMOKE_PASS_SECONDS = 30
 
 
@@ -74,9 +74,9 @@ def compose(entry: Entry, overrides: Overrides) -> RunConfig:
     if not task.metric.allows(config.target.value):
         raise UserError(f"A setting is wrong. target: {task.metric.name} is from 0 to 1.")
     count = config.training_items
-    if entry.prepares and not (type(count) is int and 1 <= count <= MAX_TRAINING_ITEMS):
+    if entry.prepares and not (type(count) is int and 1 <= count <= MOST_ITEMS):
         raise UserError(
-            f"`training_items` is {count!r}. It takes a count from 1 to {MAX_TRAINING_ITEMS:,}."
+            f"`training_items` is {count!r}. It takes a count from 1 to {MOST_ITEMS:,}."
         )
     for plugin in plugins.installed():
         config = plugin.compose(config)
@@ -92,10 +92,8 @@ def smoke_pass(plan: Plan) -> Plan | None:
     values = entry_config(plan.entry, plan.overrides, smoke=True)
     limit = min(plan.time_limit, SMOKE_PASS_SECONDS)
     changes = {"smoke": True, "watch": False, "profiler": None, "time_limit": limit}
-    declared = assets.parse(values, plan.task)
-    return replace(
-        plan, settings=settings.model_copy(update=changes), config=values, assets=declared
-    )
+    settings = settings.model_copy(update=changes)
+    return replace(plan, settings=settings, config=values, assets=assets.parse(values, plan.task))
 
 
 def repeating(result: Result, entry: Entry, arguments: Sequence[str] = ()) -> Overrides:

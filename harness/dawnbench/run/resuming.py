@@ -4,9 +4,8 @@ from dawnbench.config.entries import Entry
 from dawnbench.config.settings import Settings
 from dawnbench.machine import description
 from dawnbench.referee.plan import Plan
-from dawnbench.results import store
-from dawnbench.results.schema import Result
-from dawnbench.system.errors import UserError
+from dawnbench.results import Result, store
+from dawnbench.system import UserError
 
 
 def previous_run(settings: Settings, entry: Entry) -> Result | None:
@@ -28,7 +27,6 @@ def previous_run(settings: Settings, entry: Entry) -> Result | None:
 
 
 def check(plan: Plan) -> None:
-    """Refuse a plan that does not fit its earlier run."""
     if not (previous := plan.previous):
         return
     assert previous.training

@@ -10,7 +10,7 @@ from dawnbench.referee import rules
 from dawnbench.referee.plan import Plan
 from dawnbench.referee.run import Run
 from dawnbench.results import figures, judging, notes
-from dawnbench.results.labels import LABELS
+from dawnbench.results.figures import LABELS
 from dawnbench.results.metrics import Metric
 from dawnbench.results.schema import Control, Figures, Result, RunSet
 from dawnbench.run import inputs, plugins
@@ -47,9 +47,8 @@ def announce(plan: Plan, draft: Result, has_result: bool) -> None:
     needed = inputs.to_download(plan)
     if not plan.runtime.is_built(plan.entry, plan.flavour):
         needed.append(f"the packages of its {plan.flavour or 'own'} environment, unless cached")
-    _rows(
-        runtime=runtime, device=f"{plan.device} ({device})", downloads=", ".join(needed) or "none"
-    )
+    downloads = ", ".join(needed) or "none"
+    _rows(runtime=runtime, device=f"{plan.device} ({device})", downloads=downloads)
     if not has_result:
         return
     if plan.has_control_run(draft.task.official_data):
@@ -58,12 +57,6 @@ def announce(plan: Plan, draft: Result, has_result: bool) -> None:
     can_rank = plan.settings.runs >= figures.SMALLEST_SET
     hope = "if the set is valid and passes the audit" if can_rank else _PROVISIONAL
     _rows(price=_price(draft), ranked=_refusal(reasons) or hope)
-
-
-def fault(run: Run) -> None:
-    if run.result.error:
-        log_tail(run)
-        console.say(run.result.error, "red")
 
 
 def log_tail(run: Run) -> None:
@@ -101,25 +94,18 @@ def close(run: Run) -> None:
     _rows(**rows, result=_shown(run.folder / "result.json"))
     if result.error and result.training and result.training.curve:
         entry = run.plan.entry
-        name = (
-            entry.name
-            if entry.is_reference
-            else _shown(entry.folder if entry.folder.is_dir() else run.source)
-        )
+        source = entry.folder if entry.folder.is_dir() else run.source  # a snapshot is a zip file
+        name = entry.name if entry.is_reference else _shown(source)
         again = shlex.join(["dawnbench", "run", name, f"runtime={run.plan.runtime.name}"])
         folder = shlex.quote(_shown(run.folder))
-        console.say(
-            f"The checkpoints are kept. To score and time them: {again} checkpoint={folder}"
-        )
+        console.say(f"The checkpoints are kept. To score them: {again} checkpoint={folder}")
         if entry.resumes:
             console.say(f"To train on from the last: {again} resume={folder}")
 
 
 def close_set(run_set: RunSet, done: Sequence[Result], path: Path) -> None:
-    reached = sum(result.status == "reached" for result in done)
-    title = (
-        f"{run_set.entry}: the set is {run_set.status}, {reached} of {len(run_set.runs)} reached"
-    )
+    reached = f"{len(done) - figures.misses(done)} of {len(run_set.runs)} reached"
+    title = f"{run_set.entry}: the set is {run_set.status}, {reached}"
     console.say(title, _STYLES.get(run_set.status, "bold"))
     rows = _figures(run_set.figures, done[0])
     if noted := notes.of(done):

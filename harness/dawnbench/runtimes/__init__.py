@@ -5,7 +5,7 @@ from dawnbench.config.settings import Settings
 from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
 from dawnbench.runtimes.local import Local
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 __all__ = ["Environment", "Launch", "Mount", "Process", "Runtime", "choose"]
 

@@ -11,14 +11,11 @@ from typing import NamedTuple
 from dawnbench.config.entries import Entry
 from dawnbench.config.settings import Limits
 from dawnbench.machine.nvidia import Gpu
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError
 
 
 class Exit(NamedTuple):
-    """How a process ended."""
-
-    description: str
-    """It completes the sentence "The entry ..."."""
+    description: str  # it completes the sentence "The entry ..."
     status: int | None = None
 
 
@@ -40,8 +37,7 @@ class Mount:
 
 @dataclass(frozen=True)
 class Launch:
-    arguments: Sequence[str]
-    """The arguments for the environment's Python."""
+    arguments: Sequence[str]  # the arguments for the environment's Python
     work: Mount
     scratch: Path
     owner: Path
@@ -58,8 +54,7 @@ class Launch:
 
 class Process(ABC):
     pid: int
-    ended: threading.Event
-    """Set once the process has ended and its output has been delivered."""
+    ended: threading.Event  # set once the process has ended and its output has been delivered
 
     @abstractmethod
     def exit(self) -> Exit:

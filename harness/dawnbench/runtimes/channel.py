@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dawnbench.entry import wire
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError
 
 MAX_BYTES = {wire.JSON: 32 * 2**20, wire.ARRAY: 2**30}
 TICK_SECONDS = 0.25
@@ -17,8 +17,7 @@ class Closed(Exception):
     """The entry's end of the socket has gone."""
 
 
-Message = tuple[int, bytearray]
-"""A message's kind and body, not yet decoded."""
+Message = tuple[int, bytearray]  # a message's kind and body, not yet decoded
 
 
 class Channel:

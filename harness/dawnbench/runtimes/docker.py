@@ -16,8 +16,7 @@ from dawnbench.machine import description
 from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes import base, engine, images, scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
-from dawnbench.system import console, interrupts, paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console, interrupts, paths
 from dawnbench.system.files import digest
 
 MEMORY_SHARE = 0.9

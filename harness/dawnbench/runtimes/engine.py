@@ -12,8 +12,7 @@ from docker.client import from_env
 from docker.errors import DockerException, NotFound
 
 from dawnbench.runtimes import pip
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 
 PUBLIC_OS = "python:3.11.13-slim-bookworm"
 LOCAL_OS = "dawnbench-os:bookworm"
@@ -75,7 +74,6 @@ def image_id(api: Api, name: str) -> str | None:
 
 
 def lines(events: Iterator[dict[str, Any]]) -> Iterator[str]:
-    """The text of a build or a pull."""
     for event in events:
         if "errorDetail" in event or "error" in event:  # the second is deprecated
             raise pip.Failed(event.get("errorDetail", {}).get("message") or event.get("error"))

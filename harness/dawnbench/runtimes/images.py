@@ -14,8 +14,7 @@ from dawnbench.config.entries import Entry, Files, Layer, write_tree
 from dawnbench.runtimes import engine, pip, scratch
 from dawnbench.runtimes.base import RequirementsError
 from dawnbench.runtimes.engine import Api
-from dawnbench.system import cache, interrupts, paths
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, cache, interrupts, paths
 from dawnbench.system.files import digest
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")

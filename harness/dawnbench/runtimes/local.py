@@ -17,8 +17,7 @@ from dawnbench.config.entries import Entry
 from dawnbench.machine import monitor
 from dawnbench.runtimes import base, pip, scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
-from dawnbench.system import cache, paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, cache, paths
 from dawnbench.system.files import digest
 
 SPARE_TASKS = 1024

@@ -1,27 +1,27 @@
 """An entry's output: kept in a file, shown live, and its last lines at hand for an error."""
 
 import re
+import sys
 import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
+from dawnbench.config.settings import Settings
 from dawnbench.system import console
 
 TAIL_LINES = 20
 MAX_LINE = 2000
-Show = Literal["lines", "raw", "nothing"]
 
 
 class Log:
     """`add` is called by the thread that reads the output; the rest by the referee."""
 
-    def __init__(self, path: Path, limit_bytes: float, show: Show) -> None:
+    def __init__(self, path: Path, settings: Settings, shown: bool) -> None:
         path.parent.mkdir(exist_ok=True)
         self._file = path.open("ab", buffering=0)
-        self._room = int(limit_bytes)
-        self._show = show
+        self._room = int(settings.limits.log_mib * 2**20)
+        self._raw, self._shown = settings.debug, shown
         self._partial = b""
         self._tail: deque[bytes] = deque(maxlen=TAIL_LINES)
         self._unshown: deque[bytes] = deque(maxlen=500)
@@ -37,9 +37,9 @@ class Log:
         *lines, partial = (self._partial + chunk).split(b"\n")
         self._partial = partial[-MAX_LINE:]
         self._tail += lines
-        if self._show == "raw":  # a debugger's prompt ends in no newline
-            console.stderr.write(chunk.decode(errors="replace"))
-        elif self._show == "lines":
+        if self._raw:  # a debugger's prompt ends in no newline
+            sys.stderr.write(chunk.decode(errors="replace"))
+        elif self._shown:
             self._unshown += lines
 
     def show(self, now: bool = False) -> None:

@@ -42,10 +42,8 @@ def ca_bundle(settings: dict[str, str]) -> Path:
 
 
 def link_folders(settings: dict[str, str]) -> dict[str, Path]:
-    """The find-links that are folders of the host."""
-    links = {
-        link: Path(link.removeprefix("file://")) for link in settings.get("find-links", "").split()
-    }
+    listed = settings.get("find-links", "").split()
+    links = {link: Path(link.removeprefix("file://")) for link in listed}
     return {link: path.resolve() for link, path in links.items() if path.is_dir()}
 
 

@@ -86,14 +86,10 @@ def _remove(folder: Path) -> None:
             subprocess.run([*command, folder], stderr=subprocess.DEVNULL)
 
 
-def _clear_up_after_the_harness(folder: Path) -> None:
-    kill(folder)
+if __name__ == "__main__":  # the guard runs this after the harness was killed
+    kill(folder := Path(sys.argv[1]))
     from dawnbench.runtimes import engine
 
     with suppress(engine.Unusable, *engine.ENGINE_ERRORS):
         engine.remove_containers(engine.connect(), lambda owner: owner == folder)
     _remove(folder)
-
-
-if __name__ == "__main__":
-    _clear_up_after_the_harness(Path(sys.argv[1]))

@@ -13,8 +13,7 @@ import psutil
 from dawnbench.config.settings import Limits
 from dawnbench.machine import monitor
 from dawnbench.runtimes.base import Process
-from dawnbench.system import paths
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, paths
 
 INTERVAL = 0.25
 SPARE_DISK_BYTES = 64 * 2**20  # left free, so that the result can still be written
@@ -47,8 +46,7 @@ class Watchdog:
         self._disks = {folder.stat().st_dev: folder for folder in writable}.values()
         self._bytes = Gauge(limits.disk_gib * 2**30, lambda: sum(map(_used, self._disks)))
         self._tasks = Gauge(limits.processes, monitor.machine_tasks)
-        self.broken: EntryError | UserError | None = None
-        """Why the process was stopped."""
+        self.broken: EntryError | UserError | None = None  # why the process was stopped
 
     @contextmanager
     def enforced(self, process: Process) -> Iterator[None]:

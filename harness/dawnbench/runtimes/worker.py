@@ -18,10 +18,9 @@ from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes import scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process
 from dawnbench.runtimes.channel import TICK_SECONDS, Channel, Closed, Message, parse, printable
-from dawnbench.runtimes.logs import Log, Show
+from dawnbench.runtimes.logs import Log
 from dawnbench.runtimes.watchdog import Watchdog
-from dawnbench.system import interrupts, paths
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, interrupts, paths
 
 VARIABLES = {
     "PYTHONUNBUFFERED": "1",
@@ -38,8 +37,6 @@ class Overdue(EntryError):
 
 
 class WorkerError(EntryError):
-    """A worker failed. `status` is its exit status, if it ended by itself."""
-
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
@@ -61,28 +58,20 @@ class Worker:
 
     process: Process
     who = "the entry"
+    shows_output = False
+    stop: threading.Event | None = None
 
-    def __init__(
-        self,
-        environment: Environment,
-        settings: Settings,
-        log_path: Path,
-        show: Show = "nothing",
-        stop: threading.Event | None = None,
-    ) -> None:
-        self.environment, self._settings = environment, settings
-        self._log_path, self._show, self._stop = log_path, show, stop
+    def __init__(self, environment: Environment, settings: Settings, log_path: Path) -> None:
+        self.environment, self._settings, self._log_path = environment, settings, log_path
         self.doing = "starting"
         self.on_tick: Callable[[], None] = lambda: None
         self._deadline, self._overdue = math.inf, ""
         self._stack = ExitStack()
         self._watchdog: Watchdog | None = None
-        self.channels: list[Channel] = []
-        """One for each rank."""
+        self.channels: list[Channel] = []  # one for each rank
 
     def __enter__(self: Self) -> Self:
-        show: Show = "raw" if self._settings.debug else self._show
-        self.log = Log(self._log_path, self._settings.limits.log_mib * 2**20, show)
+        self.log = Log(self._log_path, self._settings, self.shows_output)
         self._stack.callback(self.log.close)
         self._stack.callback(self._release)
         self._folder = self._stack.enter_context(scratch.new())
@@ -130,9 +119,8 @@ class Worker:
     def allow(self, limit: str) -> None:
         """Set the deadline to one of the `limits`, from now."""
         seconds = math.inf if self._settings.debug else getattr(self._settings.limits, limit)
-        self.set_deadline(
-            time.monotonic() + seconds, f"hung or took over limits.{limit}={seconds:g}"
-        )
+        overdue = f"hung or took over limits.{limit}={seconds:g}"
+        self.set_deadline(time.monotonic() + seconds, overdue)
 
     def set_deadline(self, deadline: float, overdue: str) -> None:
         self._deadline, self._overdue = deadline, overdue
@@ -143,7 +131,7 @@ class Worker:
         self.on_tick()
         if self.log.overflowed:
             raise EntryError(f"wrote over limits.log_mib={self._settings.limits.log_mib:g}")
-        if self._stop and self._stop.is_set():
+        if self.stop and self.stop.is_set():
             raise Stopped
         if time.monotonic() > self._deadline:
             raise Overdue(self._overdue)
@@ -253,6 +241,6 @@ def _torchrun(ranks: int) -> tuple[list[str], dict[str, str]]:
     variables = {
         "GLOO_SOCKET_IFNAME": "lo",
         "NCCL_SOCKET_IFNAME": "lo",
-        "OMP_NUM_THREADS": str(max(description.cores() // ranks, 1)),
+        "OMP_NUM_THREADS": str(max(len(description.own_cores()) // ranks, 1)),
     }
     return ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *meeting], variables

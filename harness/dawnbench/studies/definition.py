@@ -12,8 +12,7 @@ from dawnbench.config import entries, groups
 from dawnbench.config.yaml_files import read_yaml
 from dawnbench.results.schema import Quality
 from dawnbench.studies import sweeps
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, unknown, validated
+from dawnbench.system import UserError, paths, unknown, validated
 
 MAX_THRESHOLDS = 20
 
@@ -80,15 +79,13 @@ def find(name_or_file: str, small: bool, overrides: Sequence[str]) -> Study:
     given = {key for _, words in points.values() for key in sweeps.last_of_each(words)}
     if stray := [key for key in file.tune if key not in given]:
         raise UserError(f"{path}: `tune` names '{stray[0]}', but no override gives it values.")
-    levelling = [
+    alike = [
         override
         for key, override in sweeps.last_of_each(overrides).items()
         if len({sweeps.last_of_each(words).get(key) for _, words in points.values()}) > 1
     ]
     title = file.title or path.stem
-    return Study(
-        name, title, points, setting.combine, file.tune, setting.thresholds, hint, levelling
-    )
+    return Study(name, title, points, setting.combine, file.tune, setting.thresholds, hint, alike)
 
 
 def _with_combinations(setting: _Setting, path: Path) -> dict[str, list[str]]:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench.results import figures, store
+from dawnbench.results import Result, figures, store
 from dawnbench.results.metrics import Target
-from dawnbench.results.schema import Result
 from dawnbench.run.launchers.base import FINISHED, Attempt
 from dawnbench.studies.record import RunRecord
 

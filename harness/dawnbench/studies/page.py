@@ -73,7 +73,6 @@ def _gains(points: Sequence[PointRecord]) -> list[Bar]:
 
 
 def _curves(points: Sequence[PointRecord], along: str) -> charts.Chart | None:
-    """Quality against seconds or epochs, with a curve for each seed."""
     curves = []
     for colour, point in enumerate(points):
         for run in point.runs:

@@ -18,8 +18,7 @@ from dawnbench.run import planning
 from dawnbench.studies import sweeps
 from dawnbench.studies.definition import Study
 from dawnbench.studies.record import label
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 from dawnbench.system.files import digest
 
 # These decide how many runs there are and where they go, not what one of them measures.

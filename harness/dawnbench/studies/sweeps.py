@@ -7,7 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from dawnbench.config.overrides import key_of
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 MAX_RUNS = 1000  # also the longest job array that Slurm takes by default
 

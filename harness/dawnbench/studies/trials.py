@@ -3,12 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
-from dawnbench.results import store
-from dawnbench.results.schema import Result
+from dawnbench.results import Result, store
 from dawnbench.run.launchers.base import FINISHED, Attempt, Job
 from dawnbench.studies.points import Trial
 from dawnbench.studies.record import label
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import datasets
 
 FOLDER = "studies"

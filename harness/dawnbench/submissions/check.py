@@ -15,7 +15,7 @@ from dawnbench.results.schema import ANSWERS
 from dawnbench.run import execution, planning
 from dawnbench.runtimes.base import RequirementsError
 from dawnbench.submissions import claims, pinning, snapshots, stored, submit, verify
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError
 from dawnbench.tasks import trained
 
 REQUIRED = {
@@ -40,8 +40,7 @@ class Report:
     entry: str
     problems: list[Problem] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
-    machine_error: str | None = None
-    """Why this machine could not make the smoke run."""
+    machine_error: str | None = None  # why this machine could not make the smoke run
     diffs: dict[str, str] = field(default_factory=dict)
     """How each snapshot differs from the live entry, by run id. A set appears as its first run."""
 

@@ -18,8 +18,7 @@ from dawnbench.results.schema import RULES, Record, Result
 from dawnbench.run import planning
 from dawnbench.runtimes import ISOLATED
 from dawnbench.submissions.stored import StoredRun
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, paths
 from dawnbench.tasks import assets
 
 Problems = Iterator[str]

@@ -8,11 +8,10 @@ from statistics import geometric_mean, variance
 from typing import Any, Literal
 
 from dawnbench.render.tables import text_table
-from dawnbench.results import figures, notes, ranking
-from dawnbench.results.labels import LABELS
-from dawnbench.results.schema import Figures, Result
+from dawnbench.results import Figures, Result, figures, notes, ranking
+from dawnbench.results.figures import LABELS
 from dawnbench.submissions.stored import Stored
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 # Student's t for a two-sided 95% interval, by degrees of freedom. A missing row rounds down.
 T_95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 8: 2.306, 12: 2.179, 30: 2.042}
@@ -25,13 +24,11 @@ class Row:
     metric: str
     a: float | None
     b: float | None
-    ratio: float | None = None
-    """b / a."""
+    ratio: float | None = None  # b / a
     interval: tuple[float, float] | None = None
     verdict: Verdict = "not in both"
     """How b compares with a. For every figure, less is better."""
-    because: str | None = None
-    """Why the row has no ratio or no interval."""
+    because: str | None = None  # why the row has no ratio or no interval
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from string import Template
 
 from dawnbench import tasks
 from dawnbench.config import entries
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, unknown
+from dawnbench.system import UserError, paths, unknown
 from dawnbench.system.files import new_folder
 from dawnbench.tasks.imagenet.task import PhotoTask
 from dawnbench.tasks.images import ImageTask

@@ -6,8 +6,7 @@ from pathlib import Path
 from dawnbench import tasks
 from dawnbench.run import execution, planning
 from dawnbench.submissions import claims, compare, stored
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 
 
 def reproduce(path: Path, overrides: Sequence[str]) -> tuple[compare.Comparison, execution.Outcome]:

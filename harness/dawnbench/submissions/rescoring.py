@@ -8,7 +8,7 @@ from dawnbench.results import figures
 from dawnbench.results.schema import EVIDENCE, PREDICTIONS, ROUND_TRIPS, Audit, Evidence, RoundTrips
 from dawnbench.submissions.claims import Problems, Unchecked, differs, expect, find_task
 from dawnbench.submissions.stored import StoredRun
-from dawnbench.system.errors import UserError, validated
+from dawnbench.system import UserError, validated
 from dawnbench.system.files import read_json
 from dawnbench.tasks import datasets
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from dawnbench.config.entries import COMMON, LOADERS, MAX_SOURCE_BYTES, Entry, Files, under
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 ARCHIVE = "snapshot.zip"
 MAX_BYTES = 2 * MAX_SOURCE_BYTES

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dawnbench.config import entries
-from dawnbench.results import store
-from dawnbench.results.schema import Result, RunSet
+from dawnbench.results import Result, RunSet, store
 from dawnbench.submissions import snapshots
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 RECORDS = ("result.json", "set.json")
 

@@ -8,8 +8,7 @@ from dawnbench.config import entries
 from dawnbench.results import ranking, store
 from dawnbench.results.schema import ANSWERS
 from dawnbench.submissions import snapshots, stored, verify
-from dawnbench.system import console, paths
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console, paths
 from dawnbench.system.files import new_folder
 
 

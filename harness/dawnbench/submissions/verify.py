@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dawnbench.results import figures, ranking, store
 from dawnbench.submissions import claims, rescoring, stored
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 
 @dataclass
@@ -22,7 +22,6 @@ class Verdict:
 
 
 def verify(folder: Path) -> list[Verdict]:
-    """A verdict for each result and set under a folder."""
     rescoring.cached_data.cache_clear()
     return [verify_file(path) for name in stored.RECORDS for path in store.search(folder, name)]
 

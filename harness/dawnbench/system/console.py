@@ -14,7 +14,6 @@ LIVE_INTERVAL = 0.5
 PLAIN_INTERVAL = 10.0
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-stderr = sys.stderr
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 # Only `update` redraws the bars, because a drawing thread would disturb the latency being timed.
 _bars = Progress(

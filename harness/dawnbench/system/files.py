@@ -150,7 +150,6 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
 
 
 def checksum_folder(root: Path) -> str:
-    """Hash the names and contents of a folder's files with SHA-256."""
     parts: list[str | bytes] = []
     for path in (root, *sorted(root.rglob("*"))):
         if path.is_symlink() or not (path.is_file() or path.is_dir()):

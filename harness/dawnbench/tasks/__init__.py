@@ -9,8 +9,7 @@ from pkgutil import resolve_name
 from pydantic import ValidationError
 
 from dawnbench.config.yaml_files import read_yaml
-from dawnbench.system import paths
-from dawnbench.system.errors import UserError, explain, unknown
+from dawnbench.system import UserError, explain, paths, unknown
 from dawnbench.tasks.base import Rules, Task, Validation
 
 __all__ = ["Task", "Validation", "find", "names"]

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -14,8 +15,7 @@ from pydantic import ValidationError
 from dawnbench.data import archives, downloads, glove, hub
 from dawnbench.data.downloads import Download
 from dawnbench.results.schema import AssetRecord
-from dawnbench.system import cache, console, paths, seals
-from dawnbench.system.errors import UserError, unknown, validated
+from dawnbench.system import UserError, cache, console, paths, seals, unknown, validated
 from dawnbench.system.files import checksum, checksum_folder, digest, drafts, read_json, write_text
 from dawnbench.tasks import Task, datasets, trained
 
@@ -85,14 +85,13 @@ def _parse(key: str, value: Any, task: Task) -> AssetSpec:
 
 def expected(asset: AssetSpec) -> AssetRecord:
     """Return as much of an asset's record as is known without fetching the asset."""
+    pending = partial(AssetRecord, sha256="", official=False)
     if isinstance(asset, hub.HubAsset):
-        return AssetRecord(
-            name=asset.huggingface, sha256="", official=False, revision=asset.revision
-        )
+        return pending(name=asset.huggingface, revision=asset.revision)
     if isinstance(asset, trained.CheckpointAsset):
-        return AssetRecord(name=asset.entry, sha256="", official=False)
+        return pending(name=asset.entry)
     copy = cached(asset)
-    return copy.record if copy else AssetRecord(name=asset.name, sha256="", official=asset.allowed)
+    return copy.record if copy else pending(name=asset.name, official=asset.allowed)
 
 
 def cached(asset: FileAsset) -> CachedAsset | None:

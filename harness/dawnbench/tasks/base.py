@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ImportString, model_validator
 
 from dawnbench.data.downloads import Download
 from dawnbench.results.metrics import FRACTION, Direction, Metric
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 
 class CheckpointCaps(BaseModel, extra="forbid", frozen=True):
@@ -25,11 +25,9 @@ class AuditHooks(BaseModel, extra="forbid", frozen=True):
     """What the audit cannot do without knowing the task. A check without its hook is left out."""
 
     alter: ImportString[Callable[..., Any]] | None = None
-    """A function like those of altering.py."""
     margin: Annotated[float, Field(ge=0, lt=1)] = 0.002
     """The quality that `alter` may cost an honest model on average."""
     thin: ImportString[Callable[..., int]] | None = None
-    """A function like those of thinning.py."""
     ceiling: Annotated[float, Field(gt=0, le=1e12)] | None = None
     """The best that a control run may score."""
 
@@ -50,14 +48,11 @@ class Rules(BaseModel, extra="forbid", frozen=True):
     target: float
     time_limit: Annotated[float, Field(gt=0)]
     batch_size: Annotated[int, Field(gt=0)]
-    """How many items an entry is given at once while checkpoints are scored."""
     fingerprint: str | None
     downloads: list[Download] = []
-    """The published files. Those without URLs must be brought by the user."""
     also_from: list[list[str]] = []
     """Other sets of files that hold the same data as the downloads."""
     assets: list[Download] = []
-    """What an entry that trains may use."""
     checkpoints: CheckpointCaps = CheckpointCaps()
     audit: AuditHooks = AuditHooks()
 

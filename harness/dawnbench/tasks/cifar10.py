@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from dawnbench.data import archives, parquet, pickles
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.system.files import failed_download, only_one, walk
 from dawnbench.tasks.imagenet.folders import images, subfolders
 from dawnbench.tasks.images import ImageTask, Split

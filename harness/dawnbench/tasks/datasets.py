@@ -15,8 +15,7 @@ from pathlib import Path
 
 from dawnbench.data import downloads
 from dawnbench.data.downloads import Download
-from dawnbench.system import cache, console, paths, seals
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, cache, console, paths, seals
 from dawnbench.system.files import checksum, digest, is_hidden, read_json, walk, write_text
 from dawnbench.tasks import Task, Validation, unsealed
 

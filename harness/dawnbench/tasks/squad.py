@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from dawnbench.data import parquet
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.system.files import digest, read_json, walk
 from dawnbench.tasks.base import Task, Validation
 
-MAX_ANSWER_CHARACTERS = 10_000
+LONGEST_ANSWER = 10_000
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _FIELDS = {"version", "data", "title", "paragraphs", "context", "qas", "id", "question", "answers"}
 _FIELDS |= {"text", "answer_start"}
@@ -68,10 +68,8 @@ class Squad(Task):
         return _items_and_truths([rows[index] for index in choose(len(rows))])
 
     def check(self, prediction: Any) -> str:
-        if not isinstance(prediction, str) or len(prediction) > MAX_ANSWER_CHARACTERS:
-            raise ValueError(
-                f"is not an answer's text of at most {MAX_ANSWER_CHARACTERS:,} characters"
-            )
+        if not isinstance(prediction, str) or len(prediction) > LONGEST_ANSWER:
+            raise ValueError(f"is not an answer's text of at most {LONGEST_ANSWER:,} characters")
         return prediction
 
     def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:

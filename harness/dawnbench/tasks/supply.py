@@ -11,7 +11,7 @@ from dawnbench.config.composition import entry_config
 from dawnbench.config.overrides import Overrides
 from dawnbench.data import hub
 from dawnbench.results.schema import AssetRecord
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 from dawnbench.tasks import assets, datasets
 from dawnbench.tasks.imagenet import folders
 from dawnbench.tasks.imagenet.task import PhotoTask

@@ -10,10 +10,9 @@ from pydantic import BaseModel, Field
 
 from dawnbench.config import entries
 from dawnbench.config.settings import UserPath
-from dawnbench.results import store
+from dawnbench.results import Result, store
 from dawnbench.results.metrics import Target
-from dawnbench.results.schema import Result
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 
 class CheckpointAsset(BaseModel, extra="forbid", frozen=True):

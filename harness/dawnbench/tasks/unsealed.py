@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dawnbench.system import console, seals
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console, seals
 from dawnbench.system.files import checksum, read_json, write_text
 from dawnbench.tasks import Task
 from dawnbench.tasks.cifar10 import Cifar10

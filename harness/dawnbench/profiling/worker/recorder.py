@@ -28,7 +28,6 @@ class WindowClosed(BaseException):
 
 
 def decorate(train: Callable[[Training], None], settings: Any) -> Callable[[Training], None]:
-    """Wrap an entry's `train`, so that its `run.steps` is recorded."""
 
     def profiled(run: Training) -> None:
         recorder = Recorder(settings, run.device, run.rank)

@@ -110,10 +110,8 @@ class _TorchProfiler(_Torch):
 
     def begin(self) -> None:
         kinds = self.torch.profiler.ProfilerActivity
-        activities = [kinds.CPU, kinds.CUDA] if self.on_gpu else [kinds.CPU]
-        self._profile = self.torch.profiler.profile(
-            activities=activities, record_shapes=self.on_gpu
-        )
+        traced = [kinds.CPU, kinds.CUDA] if self.on_gpu else [kinds.CPU]
+        self._profile = self.torch.profiler.profile(activities=traced, record_shapes=self.on_gpu)
         self._profile.start()
 
     def annotation(self, name: str) -> Any:

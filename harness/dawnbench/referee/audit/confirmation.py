@@ -1,7 +1,6 @@
 """In the confirmation, a fresh process loads the counting checkpoint and answers, on a clock."""
 
 import random
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,8 +15,7 @@ from dawnbench.referee.audit import evidence
 from dawnbench.referee.run import Run, auxiliary
 from dawnbench.referee.serving import Server
 from dawnbench.results.schema import Confirmation, WarmedOn
-from dawnbench.system import console
-from dawnbench.system.errors import EntryError
+from dawnbench.system import EntryError, console
 
 FLOOR_TRIPS = 5
 # The floor is measured in the entry's process, which could slow it. No round trip counts for more.
@@ -80,17 +78,12 @@ def _blank(run: Run) -> Iterator[tuple[WarmedOn, Path | None]]:
                 blank.other_split = run.inputs.made_up.train
             else:
                 blank.thin_the_split()
-            _train_to_a_checkpoint(blank)
+            with suppress(EntryError):
+                training.train_to_a_checkpoint(blank)
             if blank.curve:
                 yield split, blank.checkpoint(0)
                 return
     yield "nothing", None
-
-
-def _train_to_a_checkpoint(run: Run) -> None:
-    enough = threading.Event()
-    with suppress(EntryError):
-        training.train(run, lambda _: enough.set(), enough)
 
 
 def _confirm(
@@ -107,19 +100,17 @@ def _confirm(
             server.load(warm_up)
             items = _warm_up(run, server, sizes)
         cold = time.monotonic() - began
-        predictions, load_seconds, seconds = scoring.load_and_answer(
-            run, server, index, "Confirming"
-        )
-    run.evidence.confirmed = evidence.packed(predictions, validation)
+        answers, load_seconds, seconds = scoring.load_and_answer(server, index, "Confirming")
+    run.evidence.confirmed = evidence.packed(answers, validation)
     made = Confirmation(
         index=index,
-        quality=task.quality(predictions, validation.truths),
+        quality=task.quality(answers, validation.truths),
         warmed_on=warmed_on,
         load_seconds=load_seconds,
         answer_seconds=seconds,
         floor_seconds=floor,
     )
-    return made, cold - load_seconds - seconds * items / len(predictions)
+    return made, cold - load_seconds - seconds * items / len(answers)
 
 
 def _made_up(run: Run, server: Server, sizes: list[int]) -> Iterator[Any]:

@@ -1,6 +1,6 @@
 """Computing the audit's measurements from stored answers, for both `run` and `verify`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from dawnbench.results.judging import SLOWER
@@ -23,12 +23,10 @@ def served(task: Task, validation: Validation, batched: Sequence[Any], trips: Ro
     return _paired(task, validation, unpacked(batched, validation), trips)
 
 
-def altered(
-    task: Task, validation: Validation, originals: RoundTrips, twins: RoundTrips
-) -> Altered:
+def altered(task: Task, validation: Validation, trips: RoundTrips, twins: RoundTrips) -> Altered:
     """Compare the answers and latencies of the sampled items with those of their altered twins."""
-    answers = dict(zip(originals.ids, originals.predictions, strict=True))
-    taken = dict(zip(originals.ids, originals.nanoseconds, strict=True))
+    answers = dict(zip(trips.ids, trips.predictions, strict=True))
+    taken = dict(zip(trips.ids, trips.nanoseconds, strict=True))
     times = [(taken[item], ns) for item, ns in zip(twins.ids, twins.nanoseconds, strict=True)]
     return Altered(
         **dict(_paired(task, validation, answers, twins)),
@@ -39,20 +37,13 @@ def altered(
 
 
 def _paired(
-    task: Task, validation: Validation, earlier: Mapping[str, Any], later: RoundTrips
+    task: Task, validation: Validation, earlier: dict[str, Any], later: RoundTrips
 ) -> Paired:
     truth_of = dict(zip(validation.ids, validation.truths, strict=True))
+    score, after = task.quality, later.predictions
     before, truths = ([of[item] for item in later.ids] for of in (earlier, truth_of))
-    unequal = [
-        row for row in zip(before, later.predictions, truths, strict=True) if row[0] != row[1]
-    ]
+    unequal = [(a, b, t) for a, b, t in zip(before, after, truths, strict=True) if a != b]
     if task.rules.audit.alter:  # only such a task promises that one item alone has a score
-        unequal = [
-            (a, b, t) for a, b, t in unequal if task.quality([a], [t]) != task.quality([b], [t])
-        ]
-    return Paired(
-        items=len(truths),
-        before=task.quality(before, truths),
-        after=task.quality(later.predictions, truths),
-        unequal=len(unequal),
-    )
+        unequal = [(a, b, t) for a, b, t in unequal if score([a], [t]) != score([b], [t])]
+    first, second = score(before, truths), score(after, truths)
+    return Paired(items=len(truths), before=first, after=second, unequal=len(unequal))

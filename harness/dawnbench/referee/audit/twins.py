@@ -13,10 +13,8 @@ SHARE, FEWEST = 0.2, 500
 
 
 class Request(NamedTuple):
-    position: int
-    """The item's index in the validation split."""
+    position: int  # the item's index in the validation split
     batch: Any
-    """A batch that holds only this item."""
     is_twin: bool = False
 
 
@@ -46,11 +44,9 @@ def _size(fit: int, items: int) -> int:
 def mixed_in(task: Task, originals: list[Request], chosen: set[int]) -> list[Request]:
     """Keep the originals in their order, and insert each twin at a random place."""
     requests, draw = list(originals), np.random.default_rng()
-    for original in originals:
-        if original.position in chosen:
+    for position, batch, _ in originals:
+        if position in chosen:
             assert task.rules.audit.alter
-            twin = Request(
-                original.position, task.rules.audit.alter(task, original.batch, draw), True
-            )
-            requests.insert(draw.integers(len(requests) + 1), twin)
+            twin = task.rules.audit.alter(task, batch, draw)
+            requests.insert(draw.integers(len(requests) + 1), Request(position, twin, True))
     return requests

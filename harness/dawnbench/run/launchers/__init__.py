@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dawnbench.run.launchers.base import Attempt, Job, Launcher
 from dawnbench.run.launchers.here import Here
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 __all__ = ["Attempt", "Job", "Launcher", "choose"]
 

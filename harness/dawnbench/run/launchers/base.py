@@ -8,8 +8,7 @@ from pathlib import Path
 from dawnbench.config.entries import Entry
 from dawnbench.config.settings import Settings
 from dawnbench.run import execution, planning
-from dawnbench.system import console, paths
-from dawnbench.system.errors import EntryError, UserError
+from dawnbench.system import EntryError, UserError, console, paths
 from dawnbench.system.files import write_text
 
 FINISHED = ("reached", "missed")

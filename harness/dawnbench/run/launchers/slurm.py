@@ -16,8 +16,7 @@ from submitit.core.utils import FailedJobError, UncompletedJobError
 
 from dawnbench.config.settings import Settings
 from dawnbench.run.launchers.base import Attempt, Attempts, Job, Launcher
-from dawnbench.system import console, interrupts
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console, interrupts
 
 LONGEST_PAUSE = 30.0
 # On a shared file system, a job's result may appear this long after the job has left squeue.
@@ -79,9 +78,7 @@ def gpus_for(settings: Settings) -> int:
     return settings.device_count
 
 
-def _submit(
-    group: Sequence[Job], count: int, sbatch: dict[str, Any], folder: Path
-) -> list[SlurmJob]:
+def _submit(group: list[Job], count: int, sbatch: dict[str, Any], folder: Path) -> list[SlurmJob]:
     executor = submitit.SlurmExecutor(folder)
     cores = sbatch.get("cpus_per_task")
     executor.update_parameters(

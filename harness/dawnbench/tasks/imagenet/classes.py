@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 
 
 def canonical(name: str) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, Field, model_validator
 
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError
 
 Pixels = Annotated[int, Field(ge=8, le=1024)]
 ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a JPEG and of a PNG
@@ -27,10 +27,8 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 class CenterCrop(BaseModel, extra="forbid", frozen=True, strict=True):
     """The `validation` block of an entry's config."""
 
-    resize: Pixels = 256
-    """The shorter side is scaled to this."""
-    crop: Pixels = 224
-    """The side of the square that is then cut from the middle."""
+    resize: Pixels = 256  # the shorter side is scaled to this
+    crop: Pixels = 224  # the side of the square that is then cut from the middle
     interpolation: Literal["bilinear", "bicubic"] = "bilinear"
 
     @model_validator(mode="after")

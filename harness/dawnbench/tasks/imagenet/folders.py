@@ -4,8 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 from dawnbench.system.files import first_few, is_hidden, only_one, walk
 from dawnbench.tasks.imagenet import classes, labels
 

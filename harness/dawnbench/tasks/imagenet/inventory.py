@@ -5,8 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 from dawnbench.system.files import digest, first_few, read_json, write_text
 from dawnbench.tasks.base import Validation
 from dawnbench.tasks.imagenet import classes, decoding, folders, labels
@@ -18,7 +17,6 @@ Rows = list[tuple[str, str, int]]
 
 
 def build(out: Path, max_classes: int, label_file: Path | None = None) -> str:
-    """Check and index both splits, and return their fingerprint."""
     names = class_names(out / TRAIN, max_classes)
     rows = _validation_rows(out / VALIDATION, names, label_file)
     return write_index(out, rows, class_digests(out / TRAIN, names))

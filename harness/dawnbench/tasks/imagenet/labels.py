@@ -9,8 +9,7 @@ from pathlib import Path, PureWindowsPath
 from charset_normalizer import from_path
 
 from dawnbench.data import archives
-from dawnbench.system import console
-from dawnbench.system.errors import UserError
+from dawnbench.system import UserError, console
 from dawnbench.tasks.imagenet.classes import canonical
 
 DEVKIT = "ILSVRC2012_devkit_t12.tar.gz"
@@ -141,9 +140,7 @@ def _table(path: Path, images: Sequence[str], classes: Sequence[str]) -> Table:
     if table:
         return table
     labels, known = list(map(label_in, lines)), set(classes)
-    odd = [
-        i for i, label in enumerate(labels) if not (label in known or ANY_CLASS.fullmatch(label))
-    ]
+    odd = [i for i, name in enumerate(labels) if not (name in known or ANY_CLASS.fullmatch(name))]
     if odd == list(range(len(odd))) and len(labels) - len(odd) in (len(images), OFFICIAL_IMAGES):
         return _numbered(labels[len(odd) :])  # after a header
     if odd:

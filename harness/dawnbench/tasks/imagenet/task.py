@@ -9,8 +9,7 @@ import numpy as np
 from PIL import Image
 
 from dawnbench.data import archives
-from dawnbench.system import console
-from dawnbench.system.errors import validated
+from dawnbench.system import console, validated
 from dawnbench.tasks.base import Task, Validation
 from dawnbench.tasks.imagenet import decoding, folders, inventory
 from dawnbench.tasks.imagenet.inventory import TRAIN, VALIDATION
@@ -58,9 +57,7 @@ class PhotoTask(Task):
 
     def sample(self, train: Path, choose: Callable[[int], list[int]]) -> tuple[Any, list[Any]]:
         classes = inventory.class_names(train, self.classes)
-        rows = [
-            (i, file) for i, name in enumerate(classes) for file in folders.images(train / name)
-        ]
+        rows = [(i, f) for i, name in enumerate(classes) for f in folders.images(train / name)]
         chosen = [rows[index] for index in choose(len(rows))]
         return [train / classes[i] / file for i, file in chosen], [i for i, _ in chosen]
 
