@@ -1,6 +1,5 @@
 """Training in TensorFlow: the traced step, the optimiser, replicas, checkpoints and resuming."""
 
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from _common.base_trainer import BaseTrainer
 from _common.keras_device import set_up_training
-from _common.schedules import average_decay, checkpoint_steps, rate_factor
 from dawnbench.entry import Config, Saved, Training
 
 WEIGHTS = "weights.npz"  # for prediction
 PROGRESS = "progress.npz"  # for resuming
-SECONDS_BETWEEN_LOGS = 2.0  # reading the loss waits for the GPU, so not at each step
 
 
 def build_optimizer(config: Config) -> keras.Optimizer:
@@ -33,7 +31,7 @@ def build_optimizer(config: Config) -> keras.Optimizer:
     raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam or rmsprop")
 
 
-class Trainer:
+class Trainer(BaseTrainer[tf.Tensor]):
     """Turns batches into updates, logs and checkpoints. Build it first, in set-up.
 
     Its data sets give each batch in parts, one element for each replica, of `part_sizes` examples.
@@ -47,12 +45,11 @@ class Trainer:
         loss_of: Callable[..., tf.Tensor],
         xla: bool = False,
     ) -> None:
+        super().__init__(run)
         size, count = run.config.batch_size, run.device_count
-        if size < count:
-            raise ValueError(f"batch_size is {size}, too few for {count} devices")
         # The recipe's batch is the global one. Each replica takes a part, as near equal as can be.
         self.part_sizes = [(size + replica) // count for replica in range(count)]
-        self.run, self.loss_of, self.xla = run, loss_of, xla
+        self.loss_of, self.xla = loss_of, xla
         self.strategy = set_up_training(run)
         with self.strategy.scope():
             self.model = build()
@@ -65,7 +62,6 @@ class Trainer:
         # The weights include batch norm's statistics. One copy of their average is enough.
         averaged = self.model.weights if run.config.weight_average else []
         self.average = [tf.Variable(weight.numpy()) for weight in averaged]
-        self.step = self.steps = self.steps_per_epoch = 0
 
     def warm_up(self, made_up: tf.data.Dataset) -> None:
         """Trace the step, once for all data of this signature, and leave the model as it was."""
@@ -78,36 +74,11 @@ class Trainer:
             self.take_step(batch, tf.constant(0.0), tf.constant(0.0))
         assign(state, before)
 
-    def plan(self, examples: int) -> range:
-        """The steps that are left to take: in a resumed run, those after its checkpoint."""
-        size = self.run.config.batch_size
-        if examples < size:
-            raise ValueError(f"batch_size is {size}; lower it to {examples} or less")
-        self.steps_per_epoch = examples // size
-        self.steps = math.ceil(self.run.config.epochs * self.steps_per_epoch)
-        if self.run.resume_from:
-            self._resume(self.run.resume_from)
-        return range(self.step, max(self.step, self.steps))
-
     def fit(self, parts: tf.data.Dataset) -> None:
         """Take the planned steps, one for each batch; log and checkpoint when due."""
-        run, config = self.run, self.run.config
-        due = checkpoint_steps(config.checkpoints, self.steps, self.steps_per_epoch)
-        losses, logged_at = [], 0.0
-        for batch in run.steps(self._distribute(parts)):
-            progress = (self.step + 0.5) / self.steps
-            rate = config.optimizer.lr * rate_factor(config.schedule, progress)
-            self.step += 1
-            decay = average_decay(config.weight_average, self.step)
-            losses.append(self.take_step(batch, np.float32(rate), np.float32(decay)))
-
-            epoch, samples = self.step / self.steps_per_epoch, self.step * config.batch_size
-            if self.step in due or run.elapsed() > logged_at + SECONDS_BETWEEN_LOGS:
-                run.log(epoch=epoch, loss=np.mean(losses), lr=rate, samples=samples)
-                losses, logged_at = [], run.elapsed()
-            if self.step in due:
-                with run.checkpoint(epoch=epoch) as folder:
-                    self._save(folder)
+        for batch in self.run.steps(self._distribute(parts)):
+            rate, decay = np.float32(self.learning_rate), np.float32(self.average_decay)
+            self.finish_step(self.take_step(batch, rate, decay))
 
     def _distribute(self, parts: tf.data.Dataset) -> Any:
         options = tf.data.Options()
@@ -153,17 +124,20 @@ class Trainer:
         gradients = tape.gradient(loss, self.model.trainable_weights, output_gradients=scale)
         return loss, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
+    def _mean(self, losses: list[tf.Tensor]) -> float:
+        return float(np.mean(losses))
+
     def _save(self, folder: Path) -> None:
         np.savez(folder / WEIGHTS, *(w.numpy() for w in self.average or self.model.weights))
-        samples = self.step * self.run.config.batch_size  # which another batch size can go on from
-        np.savez(folder / PROGRESS, samples, *(variable.numpy() for variable in self.progress))
+        np.savez(folder / PROGRESS, self.samples, *(variable.numpy() for variable in self.progress))
 
-    def _resume(self, folder: Path) -> None:
+    def _resume(self, folder: Path) -> int:
+        """Restore the checkpoint in `run.resume_from`, and return its count of samples."""
         samples, *progress = read_arrays(folder / PROGRESS)
         assign(self.progress, progress)
         if self.average:
             assign(self.average, read_arrays(folder / WEIGHTS))
-        self.step = int(samples) // self.run.config.batch_size
+        return int(samples)
 
 
 def assign(variables: Sequence[Any], values: Sequence[Any]) -> None:

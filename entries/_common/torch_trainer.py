@@ -1,6 +1,5 @@
 """A training step in PyTorch: mixed precision, the optimiser, ranks, checkpoints and resuming."""
 
-import math
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from _common.base_trainer import BaseTrainer
 from _common.muon import Muon
-from _common.schedules import average_decay, checkpoint_steps, rate_factor
 from _common.torch_device import training_dtype
 from dawnbench.entry import Config, Saved, Training
 
@@ -20,7 +19,6 @@ Batch = TypeVar("Batch")
 
 WEIGHTS = "weights.pt"  # for prediction
 PROGRESS = "progress.pt"  # for resuming
-SECONDS_BETWEEN_LOGS = 2.0  # reading the loss waits for the GPU, so not at each step
 
 
 def build_optimizer(model: nn.Module, config: Config, dtype: torch.dtype) -> torch.optim.Optimizer:
@@ -41,7 +39,7 @@ def build_optimizer(model: nn.Module, config: Config, dtype: torch.dtype) -> tor
     raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam, rmsprop or muon")
 
 
-class Trainer:
+class Trainer(BaseTrainer[Tensor]):
     """Turns losses into updates, logs and checkpoints. Build it in set-up, off the clock."""
 
     def __init__(
@@ -51,11 +49,10 @@ class Trainer:
 
         With `own_noise` each rank draws its own random numbers, as dropout needs.
         """
+        super().__init__(run)
         self.stream = run.rank if own_noise else 0
-        self.run, self.model = run, model
+        self.model = model
         size = run.config.batch_size
-        if size < run.world_size:
-            raise ValueError(f"batch_size is {size}, too few for {run.world_size} ranks")
         # The recipe's batch is the global one. Each rank takes a part, as near equal as can be.
         self.part = slice(*(rank * size // run.world_size for rank in (run.rank, run.rank + 1)))
         self.share = (self.part.stop - self.part.start) / size
@@ -72,10 +69,6 @@ class Trainer:
         # These share their memory with the model, and include batch norm's running statistics.
         self.weights = {k: v for k, v in model.state_dict().items() if v.is_floating_point()}
         self.average = {k: v.clone() for k, v in self.weights.items()}
-        self.step = self.steps = self.steps_per_epoch = 0
-        self.due: set[int] = set()
-        self.losses: list[Tensor] = []
-        self.logged_at = 0.0
 
     def autocast(self) -> torch.autocast:
         """The context for the forward pass and the loss."""
@@ -92,30 +85,22 @@ class Trainer:
 
     def batches(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
         """The planned batches, each marked as a step for a profile."""
-        return self.run.steps(self.plan(examples, endless))
+        return self.run.steps(self.remaining(examples, endless))
 
-    def plan(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
+    def remaining(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
         """The run's batches, from a seeded stream of them. A resumed run skips those it has had.
 
         An entry whose loader reads ahead gives it these, and puts `run.steps` around the loader.
         """
-        config = self.run.config
-        if examples < config.batch_size:
-            raise ValueError(f"batch_size is {config.batch_size}; lower it to {examples} or less")
-        self.steps_per_epoch = examples // config.batch_size
-        self.steps = math.ceil(config.epochs * self.steps_per_epoch)
-        self.due = checkpoint_steps(config.checkpoints, self.steps, self.steps_per_epoch)
-        if self.run.resume_from:
-            self._resume(self.run.resume_from)
+        steps = self.plan(examples)
         self._reseed()
-        return islice(endless, self.step, max(self.step, self.steps))
+        return islice(endless, steps.start, steps.stop)
 
     def update(self, loss: Tensor) -> None:
         """Take one step on `loss`, the mean over this rank's part; log and checkpoint when due."""
         config = self.run.config
-        rate = config.optimizer.lr * rate_factor(config.schedule, (self.step + 0.5) / self.steps)
         for group in self.optimizer.param_groups:
-            group["lr"] = rate
+            group["lr"] = self.learning_rate
 
         # The ranks' gradients are averaged, so a larger part must weigh more.
         torch.autograd.backward(self.scaler.scale(loss * (self.share * self.run.world_size)))
@@ -125,23 +110,17 @@ class Trainer:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
-        self.step += 1
 
         if config.weight_average:
-            share = 1 - average_decay(config.weight_average, self.step)
+            share = 1 - self.average_decay
             torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), share)
 
-        epoch = self.step / self.steps_per_epoch
-        self.losses.append(loss.detach())
-        if self.step in self.due or self.run.elapsed() > self.logged_at + SECONDS_BETWEEN_LOGS:
-            mean = torch.stack(self.losses).mean().item()
-            self.run.log(epoch=epoch, loss=mean, lr=rate, samples=self.step * config.batch_size)
-            self.losses, self.logged_at = [], self.run.elapsed()
+        self.finish_step(loss.detach())
         if self.step in self.due:
-            with self.run.checkpoint(epoch=epoch) as folder:
-                if self.run.rank == 0:
-                    self._save(folder)
             self._reseed()
+
+    def _mean(self, losses: list[Tensor]) -> float:
+        return torch.stack(losses).mean().item()
 
     def _save(self, folder: Path) -> None:
         state = self.model.state_dict()
@@ -149,10 +128,10 @@ class Trainer:
             state | (self.average if self.run.config.weight_average else {}), folder / WEIGHTS
         )
         parts = {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
-        samples = self.step * self.run.config.batch_size  # which another batch size can go on from
-        torch.save({"model": state, "samples": samples, **parts}, folder / PROGRESS)
+        torch.save({"model": state, "samples": self.samples, **parts}, folder / PROGRESS)
 
-    def _resume(self, folder: Path) -> None:
+    def _resume(self, folder: Path) -> int:
+        """Restore the checkpoint in `run.resume_from`, and return its count of samples."""
         average, progress = (
             torch.load(folder / name, "cpu", weights_only=True) for name in (WEIGHTS, PROGRESS)
         )
@@ -163,7 +142,7 @@ class Trainer:
             self.scaler.load_state_dict(progress["scaler"])
         for name, weight in self.average.items():
             weight.copy_(average[name])
-        self.step = progress["samples"] // self.run.config.batch_size
+        return int(progress["samples"])
 
     def _reseed(self) -> None:
         """At each checkpoint, so that a resumed run draws what an unbroken one would."""

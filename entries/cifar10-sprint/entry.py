@@ -22,7 +22,7 @@ Step = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 IMAGES_TO_WHITEN_BY = 2000
 IMAGES_AT_ONCE = 100  # in prediction; more would only spill out of a CPU's cache
-SECONDS_BETWEEN_LOGS = 2.0  # reading a number waits for the GPU, so not at each step
+SECONDS_BETWEEN_LOGS = 2.0  # Reading a tensor waits for the GPU, so most steps do not log.
 
 
 def train(run: Training) -> None:

@@ -40,7 +40,7 @@ class Feed:
             options=self.loader.get("options", {}),
         )
         count = len(split.labels)
-        planned = trainer.plan(count, seeded_batches(count, config.batch_size, run.seed))
+        planned = trainer.remaining(count, seeded_batches(count, config.batch_size, run.seed))
         # A loader runs ahead of the trainer, so the steps are counted here.
         steps = range(trainer.step, trainer.steps)
         sizes = (size_at(config.sizes, step / trainer.steps) for step in steps)

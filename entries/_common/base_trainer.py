@@ -1,0 +1,87 @@
+"""The bookkeeping that the PyTorch and Keras trainers share. This module imports no framework."""
+
+import math
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from _common.schedules import average_decay, checkpoint_steps, rate_factor
+from dawnbench.entry import Training
+
+Loss = TypeVar("Loss")
+
+SECONDS_BETWEEN_LOGS = 2.0  # Reading a loss waits for the GPU, so most steps do not log.
+
+
+class BaseTrainer(ABC, Generic[Loss]):
+    """Counts steps and epochs, follows the schedules, and logs and checkpoints when that is due.
+
+    Call `plan` once the size of the training split is known. A subclass then updates the weights
+    at `learning_rate`, and calls `finish_step` after each update.
+    """
+
+    def __init__(self, run: Training) -> None:
+        size, devices = run.config.batch_size, run.world_size * run.device_count
+        if size < devices:
+            raise ValueError(f"batch_size is {size}, too small to split over {devices} devices")
+        self.run = run
+        self.step = 0  # the number of finished steps, including those before a resume
+        self.steps = self.steps_per_epoch = 0
+        self.due: set[int] = set()  # the steps that end with a checkpoint
+        self._unlogged: list[Loss] = []
+        self._logged_at = 0.0
+
+    def plan(self, examples: int) -> range:
+        """Return the steps that are left to take. A resumed run first restores its checkpoint."""
+        config = self.run.config
+        if examples < config.batch_size:
+            raise ValueError(f"batch_size is {config.batch_size}; lower it to {examples} or less")
+        self.steps_per_epoch = examples // config.batch_size
+        self.steps = math.ceil(config.epochs * self.steps_per_epoch)
+        self.due = checkpoint_steps(config.checkpoints, self.steps, self.steps_per_epoch)
+        if self.run.resume_from:
+            self.step = self._resume(self.run.resume_from) // config.batch_size
+        return range(self.step, max(self.step, self.steps))
+
+    @property
+    def samples(self) -> int:
+        """The examples seen so far. Checkpoints store this, so a resume can change batch size."""
+        return int(self.step * self.run.config.batch_size)
+
+    @property
+    def learning_rate(self) -> float:
+        """The learning rate of the step in progress."""
+        config = self.run.config
+        progress = (self.step + 0.5) / self.steps
+        return float(config.optimizer.lr * rate_factor(config.schedule, progress))
+
+    @property
+    def average_decay(self) -> float:
+        """The decay of the weights' moving average in the step in progress."""
+        return average_decay(self.run.config.weight_average, self.step + 1)
+
+    def finish_step(self, loss: Loss) -> None:
+        """Count the step, then log and checkpoint if either is due."""
+        run, rate = self.run, self.learning_rate
+        self.step += 1
+        self._unlogged.append(loss)
+        epoch = self.step / self.steps_per_epoch
+        if self.step in self.due or run.elapsed() > self._logged_at + SECONDS_BETWEEN_LOGS:
+            run.log(epoch=epoch, loss=self._mean(self._unlogged), lr=rate, samples=self.samples)
+            self._unlogged, self._logged_at = [], run.elapsed()
+        if self.step in self.due:
+            with run.checkpoint(epoch=epoch) as folder:
+                if run.rank == 0:
+                    self._save(folder)
+
+    @abstractmethod
+    def _mean(self, losses: list[Loss]) -> float:
+        """Average the losses, and copy the result from the device."""
+
+    @abstractmethod
+    def _save(self, folder: Path) -> None:
+        """Write the weights for prediction, and all that `_resume` needs."""
+
+    @abstractmethod
+    def _resume(self, folder: Path) -> int:
+        """Restore what `_save` wrote, and return the number of samples seen by then."""
