@@ -1,4 +1,4 @@
-"""Launching all of a function's GPU kernels with one call."""
+"""Captures a function as a CUDA graph, which launches all its kernels with one call."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ WARM_UP_CALLS = 3
 @dataclass(frozen=True)
 class Replay:
     function: Callable[..., Tensor]
-    """Kept for the tensors that it holds: a graph knows only their addresses."""
+    """This keeps the function's tensors alive, because a graph stores only their addresses."""
     graph: torch.cuda.CUDAGraph
     arguments: list[Tensor]
     output: Tensor
@@ -29,11 +29,11 @@ class Replay:
 def captured(
     function: Callable[..., Tensor], *examples: Tensor, pool: Any = None
 ) -> Callable[..., Tensor]:
-    """`function` as a CUDA graph, for arguments shaped like `examples`, on which it is run first.
+    """Warm `function` up on `examples`, and capture it as a CUDA graph for those shapes.
 
-    It must not read from the GPU. Each call overwrites the tensor that the last one returned.
-    Graphs with one `pool`, a `torch.cuda.graph_pool_handle()`, share their memory, so a call may
-    also overwrite what the others returned.
+    `function` must not copy values to the host. Each replay overwrites the tensor that the previous
+    replay returned. Graphs with the same `pool` (from `torch.cuda.graph_pool_handle()`) share
+    memory, so a replay may also overwrite the outputs of the other graphs.
     """
     arguments = [example.clone() for example in examples]
     stream = _side_stream()
@@ -49,5 +49,5 @@ def captured(
 
 @cache
 def _side_stream() -> torch.cuda.Stream:
-    """One for all graphs, as freed memory is only used again on its own stream."""
+    """All graphs share one stream, because PyTorch reuses freed memory only within a stream."""
     return torch.cuda.Stream()  # type: ignore[no-untyped-call]

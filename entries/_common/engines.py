@@ -66,7 +66,7 @@ def export(
 
 
 def restore(saved: Saved, folder: Path) -> Forward:
-    """The model that `export` wrote, from array to array."""
+    """Load the model that `export` wrote, as a function from one array to another."""
     name = _engine(saved)
     set_up_prediction(saved.config.cpu_threads)
     if name in IN_TORCH:

@@ -1,4 +1,4 @@
-"""Choosing TensorFlow's devices, threads and number format, before it runs its first operation."""
+"""Sets TensorFlow's devices, threads and precision. Call this before its first operation."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ CPU_INFO = Path("/proc/cpuinfo")
 
 
 def training_policy(device: str, mixed_precision: bool) -> str:
-    """Keras's name for the 16-bit type that the device computes natively, else float32."""
+    """Return the Keras dtype policy for the device's native 16-bit type, or float32."""
     if not mixed_precision:
         return "float32"
     if device == "cpu":
@@ -30,7 +30,10 @@ def set_up_device(device: str, threads: int) -> None:
 
 
 def set_up_training(run: Training) -> tf.distribute.Strategy:
-    """The strategy in whose scope to build the model. Several CPU devices stand in for GPUs."""
+    """Set up devices, precision and seed, and return the strategy to build the model under.
+
+    With `device=cpu gpus=N`, N logical CPU devices take the place of the GPUs.
+    """
     set_up_device(run.device, run.config.cpu_threads)
     if run.device == "cpu" and run.device_count > 1:
         logical = [tf.config.LogicalDeviceConfiguration()] * run.device_count
@@ -48,7 +51,7 @@ def set_up_training(run: Training) -> tf.distribute.Strategy:
 
 
 def set_up_prediction(saved: Saved) -> None:
-    """Predict in full float32: coarser rounding would let the batch's shape change an answer."""
+    """Predict in float32 without TF32, so that a prediction does not depend on the batch size."""
     set_up_device(saved.device, saved.config.cpu_threads)
     tf.config.experimental.enable_tensor_float_32_execution(False)
     keras.config.set_dtype_policy("float32")

@@ -1,4 +1,4 @@
-"""What the image classifiers in Keras share: layers, the order of batches, loss and prediction."""
+"""Layers, batch order, loss and prediction for the Keras image classifiers."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 
 def conv(outputs: int, size: int, stride: int = 1) -> list[keras.Layer]:
-    """A convolution padded alike on all sides, which Keras's "same" is only without a stride."""
+    """Build a convolution with symmetric padding. With a stride, Keras's "same" is asymmetric."""
     he = keras.initializers.VarianceScaling(2, "fan_out", "untruncated_normal")
     padding = "same" if stride == 1 else "valid"
     layer = layers.Conv2D(outputs, size, stride, padding, use_bias=False, kernel_initializer=he)
@@ -39,7 +39,7 @@ class BatchNorm(layers.BatchNormalization):
 
 
 def shuffled_batches(count: int, size: int, seed: int, steps: range) -> tf.data.Dataset:
-    """Each step, with its (size,) indices. An epoch drops the few that fill no batch."""
+    """Yield (step, indices of its batch) for `steps`. Each epoch drops its incomplete batch."""
 
     def batches_of(epoch: tf.Tensor) -> tf.data.Dataset:
         key = tf.random.fold_in(tf.constant([seed, -1], tf.int64), epoch)
@@ -51,7 +51,7 @@ def shuffled_batches(count: int, size: int, seed: int, steps: range) -> tf.data.
 
 
 def cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float) -> tf.Tensor:
-    """The mean over (B, classes) logits and (B,) labels."""
+    """Return the mean cross-entropy of (B, classes) logits and (B,) labels."""
     classes = logits.shape[1]
     wanted = tf.one_hot(labels, classes) * (1 - smoothing) + smoothing / classes
     return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(wanted, logits))
@@ -60,7 +60,10 @@ def cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float) -> tf.
 def classifier(
     logits_of: Callable[[tf.Tensor], tf.Tensor], size: int, mirrored: bool, at_once: int
 ) -> Callable[[NDArray[np.uint8]], NDArray[np.float32]]:
-    """(B, size, size, 3) to (B, classes), traced once for any B. `mirrored` adds a second view."""
+    """Trace a function from (B, size, size, 3) images to (B, classes) logits, for any B.
+
+    It runs `at_once` images at a time. With `mirrored`, it adds the logits of each mirror image.
+    """
 
     def of_views(images: tf.Tensor) -> tf.Tensor:
         if not mirrored:

@@ -1,4 +1,4 @@
-"""Training in TensorFlow: the traced step, the optimiser, replicas, checkpoints and resuming."""
+"""The Keras trainer: the traced step, the optimiser, replicas, checkpoints and resuming."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -25,17 +25,18 @@ def build_optimizer(config: Config) -> keras.Optimizer:
     if config.name == "adam":
         beta_1, beta_2 = options.pop("betas", (0.9, 0.999))
         return keras.optimizers.Adam(beta_1=beta_1, beta_2=beta_2, epsilon=epsilon, **options)
-    if config.name == "rmsprop":  # Keras has its epsilon under the square root
+    if config.name == "rmsprop":  # Keras adds epsilon under the square root.
         rho = options.pop("alpha", 0.99)
         return keras.optimizers.RMSprop(rho=rho, epsilon=epsilon**2, **options)
     raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam or rmsprop")
 
 
 class Trainer(BaseTrainer[tf.Tensor]):
-    """Turns batches into updates, logs and checkpoints. Build it first, in set-up.
+    """Trains a model on a `tf.data` pipeline. Build it before any other TensorFlow operation.
 
-    Its data sets give each batch in parts, one element for each replica, of `part_sizes` examples.
-    `loss_of(model, *part)` is the mean over one part. XLA suits only a few fixed shapes.
+    The pipeline must yield each global batch as one element for each replica, with `part_sizes`
+    examples in them. `loss_of(model, *element)` returns the mean loss of one element. Set `xla`
+    only if the elements have a few fixed shapes, because XLA compiles each shape.
     """
 
     def __init__(
@@ -47,24 +48,26 @@ class Trainer(BaseTrainer[tf.Tensor]):
     ) -> None:
         super().__init__(run)
         size, count = run.config.batch_size, run.device_count
-        # The recipe's batch is the global one. Each replica takes a part, as near equal as can be.
+        # `batch_size` is the global batch. It is split over the replicas as evenly as possible.
         self.part_sizes = [(size + replica) // count for replica in range(count)]
         self.loss_of, self.xla = loss_of, xla
         self.strategy = set_up_training(run)
         with self.strategy.scope():
             self.model = build()
             self.optimizer = unscaled = build_optimizer(run.config.optimizer)
-            if keras.config.dtype_policy().compute_dtype == "float16":  # small gradients vanish
+            # Small float16 gradients vanish unless the loss is scaled up.
+            if keras.config.dtype_policy().compute_dtype == "float16":
                 self.optimizer = keras.optimizers.LossScaleOptimizer(unscaled)
             self.optimizer.build(self.model.trainable_weights)
-        # With the model's random generators, but without a loss scale, which not all GPUs use.
+        # A resumed run restores these variables, which include the model's random generators. The
+        # loss scale is left out, so that a run can resume on a GPU that does not use one.
         self.progress = [*self.model.variables, *unscaled.variables]
-        # The weights include batch norm's statistics. One copy of their average is enough.
+        # The moving average covers batch norm's statistics too. It is not mirrored on the replicas.
         averaged = self.model.weights if run.config.weight_average else []
         self.average = [tf.Variable(weight.numpy()) for weight in averaged]
 
     def warm_up(self, made_up: tf.data.Dataset) -> None:
-        """Trace the step, once for all data of this signature, and leave the model as it was."""
+        """Trace and run the step on dummy data with the real data's signature, then undo it."""
         state = [*self.model.variables, *self.optimizer.variables, *self.average]
         before = [variable.numpy() for variable in state]
         batches, number = self._distribute(made_up), tf.TensorSpec((), tf.float32)
@@ -94,21 +97,22 @@ class Trainer(BaseTrainer[tf.Tensor]):
         return self.strategy.reduce("sum", losses, axis=None)
 
     def _update_replica(self, part: Any) -> tf.Tensor:
-        """The optimiser adds up the replicas' gradients, and undoes the loss scale."""
+        """Run one replica's step. The optimiser sums the replicas' gradients and unscales them."""
         config, weights = self.run.config, self.model.trainable_weights
         scale = self.optimizer.scale_loss(tf.constant(1.0))
         differentiate = self._differentiate
         if self.xla:
             differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
         loss, gradients = differentiate(part, scale)
-        # Keras would clip each replica's own part, and look for an overflow only in the first's.
+        # Sum the gradients here first. Otherwise Keras would clip each replica's gradient
+        # separately, and would check only the first replica's for an overflow.
         if config.clip_norm or isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
             whole = tf.distribute.get_replica_context().all_reduce("sum", gradients)
             excess = 1.0
             if config.clip_norm:
                 excess = tf.maximum(tf.linalg.global_norm(whole) / (scale * config.clip_norm), 1)
             gradients = [gradient / (excess * len(self.part_sizes)) for gradient in whole]
-        # The recipes' decay joins the gradient. Keras's own would bypass the momentum.
+        # Add weight decay to the gradient, as PyTorch does. Keras's own is decoupled (AdamW-style).
         if decay := config.optimizer.get("weight_decay", 0) / len(self.part_sizes):
             for i, weight in enumerate(weights):
                 if weight.ndim > 1 or config.get("decay_norms", True):
@@ -117,7 +121,11 @@ class Trainer(BaseTrainer[tf.Tensor]):
         return loss
 
     def _differentiate(self, part: Any, scale: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """This part's share of the batch's loss, and its scaled gradients. Labels come last."""
+        """Return the loss, weighted by its share of the global batch, and the scaled gradients.
+
+        The last member of `part` must be the labels, because its length gives the number of
+        examples.
+        """
         share = tf.cast(tf.shape(part[-1])[0], tf.float32) / self.run.config.batch_size
         with tf.GradientTape() as tape:
             loss = self.loss_of(self.model, *part) * share
@@ -151,6 +159,6 @@ def read_arrays(path: Path) -> list[Any]:
 
 
 def restore(model: keras.Model, saved: Saved) -> keras.Model:
-    """The model with a checkpoint's weights."""
+    """Load a checkpoint's weights into the model."""
     model.set_weights(read_arrays(saved.folder / WEIGHTS))
     return model

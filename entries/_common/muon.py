@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024): momentum whose step has about the same length in every direction."""
+"""The Muon optimiser (Jordan et al. 2024): momentum with orthogonalised updates."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,21 +6,21 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-# Of the odd polynomial that each round applies to the singular values. It is steep at zero, and
-# leaves them near 1 rather than at it.
+# Each Newton-Schulz iteration applies this odd polynomial to the singular values. It is steep at
+# zero, so it converges quickly, but only to values near 1.
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
 ROUNDS = 5
 
 
 def look_ahead(gradient: Tensor, velocity: Tensor, momentum: float) -> Tensor:
-    """Update the velocity, and give Nesterov's step in the gradient's own memory."""
+    """Update the momentum buffer, and return the Nesterov step. This overwrites `gradient`."""
     return gradient.add_(velocity.mul_(momentum).add_(gradient), alpha=momentum)
 
 
 def orthogonalised(steps: Sequence[Tensor], rounds: int, dtype: torch.dtype) -> list[Tensor]:
-    """Each tensor, as a matrix with a row for each output, with its singular values moved to 1.
+    """Orthogonalise each tensor, viewed as a matrix with one row for each output channel.
 
-    These are Newton-Schulz rounds, in `dtype`. Tensors of one shape go through them as one batch.
+    This runs `rounds` Newton-Schulz iterations in `dtype`, batched over tensors of the same shape.
     """
     alike = defaultdict(list)
     for index, step in enumerate(steps):
@@ -67,7 +67,7 @@ class Muon(torch.optim.Optimizer):
                 if "velocity" not in (state := self.state[weight]):
                     state["velocity"] = torch.zeros_like(weight)
                 step = look_ahead(weight.grad, state["velocity"], momentum)
-                # Every weight decays as fast as it would under momentum alone.
+                # The decay is scaled to match its long-run effect under SGD with this momentum.
                 weight.mul_(1 - other_lr * group["decay"] / (1 - momentum))
                 if weight.ndim == 4:
                     filters[weight] = step

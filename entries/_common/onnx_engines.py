@@ -1,4 +1,4 @@
-"""The CPU engines: writing and quantising an ONNX file, and running it."""
+"""The CPU inference engines. This module exports, quantises and runs ONNX models."""
 
 import logging
 import os
@@ -12,8 +12,9 @@ from torch import nn
 
 from _common.torch_engines import Array, Forward
 
-# Both libraries report their use from the moment of import, so each is imported after this, where
-# it is needed. OpenVINO has no such variable, but is silent if it cannot import its reporter.
+# ONNX Runtime and OpenVINO send telemetry from the moment they are imported, so they are imported
+# inside functions, after these two lines. OpenVINO has no opt-out variable, but it sends nothing if
+# its telemetry package cannot be imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
@@ -22,7 +23,7 @@ WITH_WEIGHTS = ["Conv", "Gemm", "MatMul"]
 
 
 def write(model: nn.Module, example: Array, free_axes: Sequence[int], path: Path) -> None:
-    """By tracing, whose graphs ONNX Runtime's fusions know, and which needs no more packages."""
+    """Export with the TorchScript tracer, whose graphs match ONNX Runtime's fusion patterns."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
@@ -37,21 +38,21 @@ def write(model: nn.Module, example: Array, free_axes: Sequence[int], path: Path
 
 
 def fuse_attention(path: Path) -> None:
-    """ONNX Runtime's optimiser for transformers. A session fuses GELU and layer norms by itself."""
+    """Fuse attention with ONNX Runtime's optimiser. A session fuses GELU and layer norm itself."""
     from onnxruntime.transformers.optimizer import optimize_model  # type: ignore[import-untyped]
 
     optimize_model(str(path), model_type="bert", opt_level=0).save_model_to_file(str(path))
 
 
 def quantise_weights(path: Path, examples: Sequence[Array]) -> None:
-    """Needs no examples: a transformer's rare, huge activations suit no scale fixed ahead."""
+    """Quantise dynamically. A transformer's outlier activations rule out a calibrated scale."""
     from onnxruntime.quantization import quantize_dynamic  # type: ignore[import-untyped]
 
     _quantise(quantize_dynamic, path, op_types_to_quantize=["MatMul"])
 
 
 def quantise_on_examples(path: Path, examples: Sequence[Array]) -> None:
-    """Round only what enters a layer: OpenVINO fuses the sums and activations between two."""
+    """Quantise statically, but only the layers' inputs, so OpenVINO can fuse what lies between."""
     from onnxruntime.quantization import QuantType, quantize_static
 
     feeds = ({INPUT: example} for example in examples)
@@ -71,8 +72,8 @@ def quantise_on_examples(path: Path, examples: Sequence[Array]) -> None:
 
 
 def _quantise(quantiser: Callable[..., None], path: Path, **options: object) -> None:
-    """Weights get 7 bits on a CPU without VNNI, which adds pairs of products in only 16."""
-    # Its advice is to fold batch norms and constants first, which `write` has done.
+    """Quantise in place. Without VNNI, weights get 7 bits so that 16-bit sums cannot overflow."""
+    # Hide the quantiser's advice to fold batch norms and constants: `write` has done that.
     logging.root.addFilter(lambda record: "pre-processing" not in record.getMessage())
     seven_bits = not torch.cpu._is_vnni_supported()
     quantiser(path, path, per_channel=True, reduce_range=seven_bits, **options)

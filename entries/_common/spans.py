@@ -1,4 +1,4 @@
-"""Answers as spans of tokens: from an answer's text for training, from scores for prediction."""
+"""Finds answer spans: from the answer's text in training, and from scores in prediction."""
 
 from bisect import bisect_left, bisect_right
 
@@ -9,10 +9,10 @@ from _common.text import Floats, Integers, Tokens
 
 
 def answer_spans(context: str, tokens: Tokens, answer: str, offset: int) -> list[tuple[int, int]]:
-    """Each (first token, last token) that gives the answer, beginning with the one at `offset`.
+    """Return (first token, last token) for each occurrence of the answer in the context.
 
-    The marked occurrence counts even when it cuts a token. Others must be whole tokens, so that the
-    answer "one" is not found in "money".
+    The labelled occurrence at `offset` comes first, and counts even if it splits a token. Others
+    must be whole tokens, so that the answer "one" is not found in "money".
     """
 
     def covering(start: int) -> tuple[int, int]:
@@ -30,9 +30,9 @@ def answer_spans(context: str, tokens: Tokens, answer: str, offset: int) -> list
 
 
 def best_spans(start: Floats, end: Floats, longest: int) -> Integers:
-    """(B, 2): the first <= last, `longest` tokens at most, with the top start[first] + end[last].
+    """Return each row's most probable span of at most `longest` tokens, as (B, 2) first and last.
 
-    `start` and `end` are (B, T) log-probabilities, very low on padding.
+    `start` and `end` are (B, T) log-probabilities, which must be very low on padding.
     """
     end = np.pad(end, ((0, 0), (0, longest - 1)), constant_values=-np.inf)
     scores = start[:, :, None] + sliding_window_view(end, longest, axis=1)  # (B, T, longest)

@@ -12,11 +12,11 @@ CLASSES = 10
 MEAN, DEVIATION = 120.7, 64.2  # of CIFAR-10's training pixels
 WEIGHTS = "weights.pt"
 SMALL_SIDE = 6
-PATCH = 2 * 2 * 3  # the numbers that the whitening filter sees at once
+PATCH = 2 * 2 * 3  # the values in one 2 x 2 RGB patch
 
 
 def normalise(images: Tensor) -> Tensor:
-    """uint8 (B, H, W, 3) to float (B, 3, H, W), still with its channels last in memory."""
+    """Convert uint8 (B, H, W, 3) to normalised float (B, 3, H, W) in channels-last layout."""
     return ((images.float() - MEAN) / DEVIATION).permute(0, 3, 1, 2)
 
 
@@ -45,7 +45,7 @@ class SmallConvolution(torch.autograd.Function):
 
 
 class Layer(nn.Module):
-    """A 3 x 3 convolution, perhaps a 2 x 2 maximum, batch norm without a gain, and SiLU."""
+    """A 3 x 3 convolution, optional 2 x 2 max-pooling, batch norm without a scale, and SiLU."""
 
     def __init__(self, inputs: int, outputs: int, pools: bool) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class Layer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         padding = 1
         if self.pools and x.shape[-1] % 2:
-            # The maximum would drop the last row and column, so they are not computed.
+            # Max-pooling would drop the last row and column, so they are not computed.
             x, padding = F.pad(x, (1, 0, 1, 0)), 0
         weight = self.weight.to(x.dtype).permute(0, 3, 1, 2)
         if self.training and x.is_cpu and x.shape[-1] <= SMALL_SIDE:
@@ -73,7 +73,7 @@ class Layer(nn.Module):
 
 
 class Block(nn.Module):
-    """A layer that halves the side, then `depth - 1` more; from two up, with a shortcut."""
+    """One pooling layer and `depth - 1` more. If `depth` is 3 or more, those have a shortcut."""
 
     def __init__(self, inputs: int, width: int, depth: int) -> None:
         super().__init__()
@@ -101,13 +101,14 @@ class Network(nn.Module):
         self.head = nn.Parameter(torch.randn(CLASSES, widths[-1]))
 
     def fit_whitening(self, images: Tensor) -> None:
-        """Give the 2 x 2 patches of (B, 3, H, W) unit variance along each of their axes."""
+        """Fit the first filter to whiten the 2 x 2 patches of these (B, 3, H, W) images."""
         patches = (
             images.unfold(2, 2, 1).unfold(3, 2, 1).permute(0, 2, 3, 4, 5, 1).reshape(-1, PATCH)
         )
         variances, axes = torch.linalg.eigh((patches.T @ patches / len(patches)).cpu())
         filters = (axes / (variances + 5e-4).sqrt()).T.reshape(PATCH, 2, 2, 3)
-        self.whitening.copy_(torch.cat([filters, -filters]))  # so that SiLU loses neither sign
+        # Both signs are kept, because SiLU suppresses negative values.
+        self.whitening.copy_(torch.cat([filters, -filters]))
 
     def forward(self, images: Tensor, frozen: int = 0) -> Tensor:
         """(B, 3, side, side) to logits. No gradient enters the first `frozen` blocks."""
@@ -120,7 +121,7 @@ class Network(nn.Module):
 
 
 def save(model: Network, folder: Path) -> None:
-    """With its shape, so that another entry can restore it."""
+    """Save the weights with the widths and depths, so that another entry can rebuild the model."""
     torch.save({"shape": model.shape, "state": model.state_dict()}, folder / WEIGHTS)
 
 

@@ -1,4 +1,4 @@
-"""SQuAD as arrays: reading it, bucketing and padding it into batches, and answering."""
+"""Reads SQuAD into arrays, batches it by length, and turns a model's scores into answers."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -51,7 +51,7 @@ class Corpus:
         self.questions.append(Question(passage, self.vocabulary.encode(TOKEN.findall(text))))
 
     def batch(self, chosen: Integers) -> Batch[Integers]:
-        """The chosen questions, with each of their passages and each of their words once."""
+        """Build a batch of the chosen questions. It stores each passage and each word only once."""
         asked = [self.questions[i] for i in chosen]
         distinct, passage_of = np.unique([q.passage for q in asked], return_inverse=True)
         passages = pad([self.passages[i] for i in distinct], TOKENS_STEP)
@@ -66,7 +66,7 @@ class Corpus:
 
 
 def pad(rows: Sequence[Integers], step: int) -> Integers:
-    """(rows, the longest rounded up to a multiple of `step`), filled with zeros."""
+    """Stack the rows, zero-padded to the smallest multiple of `step` that fits them all."""
     longest = max(1, *map(len, rows))
     padded = np.zeros((len(rows), longest + -longest % step), dtype=np.int64)
     for target, row in zip(padded, rows, strict=True):
@@ -75,7 +75,10 @@ def pad(rows: Sequence[Integers], step: int) -> Integers:
 
 
 def read_training(path: Path, longest_passage: int, occurrences: int) -> tuple[Corpus, Integers]:
-    """The corpus, and its answers: (questions, occurrences, 2) first and last tokens, then -1."""
+    """Read the training split, and return its corpus and its answers.
+
+    The answers are (questions, occurrences, 2) first and last tokens, padded with -1.
+    """
     corpus, answers = Corpus(), []
     for article in json.loads(path.read_bytes())["data"]:
         for paragraph in article["paragraphs"]:
@@ -95,10 +98,11 @@ def read_training(path: Path, longest_passage: int, occurrences: int) -> tuple[C
 def training_batches(
     corpus: Corpus, size: int, jitter: float, by_passage: bool, random: np.random.Generator
 ) -> Iterator[Integers]:
-    """Endless epochs of question numbers, `size` at a time, with passages of nearly one length.
+    """Yield batches of question indices for ever. A batch's passages have similar lengths.
 
-    Lengths are blurred by up to `jitter` tokens before sorting, so batches differ between epochs.
-    `by_passage` blurs a passage's questions alike, which keeps them in one batch.
+    Up to `jitter` tokens of noise are added to the lengths before sorting, so batches differ
+    between epochs. With `by_passage`, the questions about one passage get the same noise, which
+    keeps them together.
     """
     passage_of = np.array([question.passage for question in corpus.questions])
     lengths = np.array([len(passage) for passage in corpus.passages])[passage_of]
@@ -107,27 +111,27 @@ def training_batches(
             blur = random.random(len(corpus.passages))[passage_of]
         else:
             blur = random.random(len(lengths))
-        # The few questions that fill no batch are left out, other ones in each epoch.
+        # Each epoch drops a different random remainder that would not fill a batch.
         kept = random.permutation(len(lengths))[len(lengths) % size :]
         order = kept[np.argsort((lengths + jitter * blur)[kept])]
         yield from random.permutation(order.reshape(-1, size))
 
 
 def prediction_batches(corpus: Corpus, size: int) -> list[Integers]:
-    """Every question's number once, `size` at a time, sorted by passage and its length."""
+    """Split all question indices into batches, sorted by passage length and then by passage."""
     keys = [(len(corpus.passages[q.passage]), q.passage) for q in corpus.questions]
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
     return [order[i : i + size] for i in range(0, len(order), size)]
 
 
 Scorer = Callable[[Integers], NDArray[np.float32]]
-"""From question numbers to each token's log-probability of starting and of ending: (B, T, 2)."""
+"""Maps question indices to (B, T, 2) log-probabilities of each token as start and end."""
 
 
 def answer(
     items: list[dict[str, str]], config: Config, scorer_of: Callable[[Corpus], Scorer]
 ) -> list[str]:
-    """The best span of each item's passage, as text."""
+    """Answer each item with the text of the most probable span of its passage."""
     corpus = Corpus()
     tokens = {text: tokenise(text) for text in dict.fromkeys(item["context"] for item in items)}
     numbers = {text: corpus.add_passage(tokens[text]) for text in tokens}

@@ -1,4 +1,4 @@
-"""From text to numbers: tokens, GloVe vectors and a vocabulary."""
+"""Tokenising, GloVe vectors and a vocabulary."""
 
 import re
 import unicodedata
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
-# Cut as GloVe's corpus was: "1,000.5" is whole, "isn't" is "is" + "n't", "Ada's" is "Ada" + "'s".
+# This splits text as GloVe's corpus was split: "1,000.5" stays whole, "isn't" becomes "is" and
+# "n't", and "Ada's" becomes "Ada" and "'s".
 TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+(?=n't\b)|n't\b|'s\b|\w+|\S")
-STEM_LETTERS = 5  # a stemmer in one number: "invented" and "inventor" agree this far
+STEM_LETTERS = 5  # A word's stem is its first letters, so "invented" matches "inventor".
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Glove:
     vectors: Floats
 
     def row(self, word: str) -> int:
-        """GloVe 6B is in lower case, and knows many names only without their accents."""
+        """Find the word's row, or 0. GloVe 6B is lower case, and has many names without accents."""
         word = word.lower()
         if word not in self.rows:
             letters = unicodedata.normalize("NFD", word)
@@ -59,10 +60,10 @@ def read_glove(path: Path) -> Glove:
 
 
 class Vocabulary:
-    """Numbers words as it meets them; 0 is padding.
+    """Gives each new word the next id. Id 0 is padding.
 
-    A model never sees these numbers, only a word's spelling and GloVe vector. So no vocabulary is
-    saved with a checkpoint, and a word that training never met is read like any other.
+    A model never sees these ids, only a word's spelling and GloVe vector. So checkpoints store no
+    vocabulary, and a word that was not in the training split needs no special case.
     """
 
     def __init__(self) -> None:
@@ -73,16 +74,16 @@ class Vocabulary:
         return np.array([ids.setdefault(word, len(ids)) for word in words], dtype=np.int64)
 
     def spellings(self, width: int) -> NDArray[np.uint8]:
-        """(words, width): each word's first UTF-8 bytes, then zeros."""
+        """Return (words, width) bytes: each word's UTF-8, cut or zero-padded to `width`."""
         spelt = np.array([word.encode(errors="replace") for word in self._ids], dtype=f"S{width}")
         return spelt.view(np.uint8).reshape(-1, width)
 
     def vectors(self, glove: Glove) -> Floats:
-        """(words, GloVe's dimension)."""
+        """Return each word's GloVe vector, as (words, dimension)."""
         return glove.vectors[[glove.row(word) for word in self._ids]]
 
     def forms(self) -> Integers:
-        """(words, 2): one number for the word in lower case, and one for its stem."""
+        """Return (words, 2) ids: one for the word in lower case, and one for its stem."""
         lower = [word.lower() for word in self._ids]
         stems = [word[:STEM_LETTERS] for word in lower]
         return np.stack([Vocabulary().encode(lower), Vocabulary().encode(stems)], axis=1)

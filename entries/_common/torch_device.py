@@ -1,4 +1,4 @@
-"""Getting the most from a CPU or a GPU in PyTorch."""
+"""Sets up PyTorch for a CPU or a GPU: precision, threads, ranks and copies to the device."""
 
 import ctypes
 import platform
@@ -12,7 +12,7 @@ from dawnbench.entry import Training
 
 
 def training_dtype(device: str, mixed_precision: bool) -> torch.dtype:
-    """The 16-bit type that the device computes natively, else float32: emulating one is slower."""
+    """Return the device's native 16-bit type, or float32, which is faster than emulating one."""
     if not mixed_precision:
         return torch.float32
     if device == "cuda":
@@ -34,7 +34,10 @@ def set_up_cpu(threads: int) -> None:
 
 
 def set_up_training(run: Training) -> None:
-    """Every rank gets the same seed, so all draw the same batches and each takes its part."""
+    """Select the GPU, join the process group and seed PyTorch.
+
+    Every rank gets the same seed, so all ranks draw the same batches and each takes its own rows.
+    """
     if run.device == "cuda":
         torch.cuda.set_device(run.rank)
     if run.world_size > 1:
@@ -45,7 +48,7 @@ def set_up_training(run: Training) -> None:
 
 
 def set_up_prediction(cpu_threads: int) -> None:
-    """Predict in full float32: coarser rounding would let the batch's shape change an answer."""
+    """Turn TF32 off, because with its coarse rounding a prediction can depend on the batch size."""
     torch.backends.cudnn.allow_tf32 = False
     set_up_cpu(cpu_threads)
 

@@ -1,4 +1,4 @@
-"""The engines that stay in PyTorch."""
+"""The inference engines that run in PyTorch: eager mode and CUDA graphs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +25,7 @@ def eager(model: nn.Module, device: str) -> Forward:
 
 
 def graphed(model: nn.Module, device: str) -> Forward:
-    """Float16, with all kernels launched by one call. A shape's first input records its graph."""
+    """Run the model in float16 as a CUDA graph. The first input of each shape captures a graph."""
     torch.backends.cudnn.benchmark = True
     model.to(device, torch.float16, memory_format=torch.channels_last)  # type: ignore[call-overload]
     graphs: dict[tuple[int, ...], Callable[..., Tensor]] = {}

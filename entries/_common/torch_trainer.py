@@ -1,4 +1,4 @@
-"""A training step in PyTorch: mixed precision, the optimiser, ranks, checkpoints and resuming."""
+"""The PyTorch trainer: mixed precision, the optimiser step, DDP, checkpoints and resuming."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -40,20 +40,21 @@ def build_optimizer(model: nn.Module, config: Config, dtype: torch.dtype) -> tor
 
 
 class Trainer(BaseTrainer[Tensor]):
-    """Turns losses into updates, logs and checkpoints. Build it in set-up, off the clock."""
+    """Trains a model from the losses it is given. Build it before `run.start()`, off the clock."""
 
     def __init__(
         self, run: Training, model: nn.Module, skips_weights: bool = False, own_noise: bool = False
     ) -> None:
-        """`skips_weights` says that a step may leave some out, as stochastic depth does.
+        """Wrap the model for DDP, and build its optimiser and loss scaler.
 
-        With `own_noise` each rank draws its own random numbers, as dropout needs.
+        Set `skips_weights` if a step may leave some parameters unused, as stochastic depth does.
+        Set `own_noise` if each rank must draw its own random numbers, as dropout needs.
         """
         super().__init__(run)
         self.stream = run.rank if own_noise else 0
         self.model = model
         size = run.config.batch_size
-        # The recipe's batch is the global one. Each rank takes a part, as near equal as can be.
+        # `batch_size` is the global batch. `part` selects this rank's rows of it.
         self.part = slice(*(rank * size // run.world_size for rank in (run.rank, run.rank + 1)))
         self.share = (self.part.stop - self.part.start) / size
         self.forward = model
@@ -62,47 +63,52 @@ class Trainer(BaseTrainer[Tensor]):
         self.dtype = training_dtype(run.device, run.config.mixed_precision)
         recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
         if recurrent and run.device == "cuda" and self.dtype == torch.bfloat16:
-            self.dtype = torch.float16  # before cuDNN 9.13, a bfloat16 LSTM runs step by step
+            # PyTorch sends a bfloat16 LSTM to cuDNN only from cuDNN 9.13 on. Float16 always goes.
+            self.dtype = torch.float16
         self.optimizer = build_optimizer(model, run.config.optimizer, self.dtype)
         # Small float16 gradients vanish unless the loss is scaled up.
         self.scaler = torch.amp.GradScaler(run.device, enabled=self.dtype == torch.float16)
-        # These share their memory with the model, and include batch norm's running statistics.
+        # These tensors alias the model's own, and include batch norm's running statistics.
         self.weights = {k: v for k, v in model.state_dict().items() if v.is_floating_point()}
         self.average = {k: v.clone() for k, v in self.weights.items()}
 
     def autocast(self) -> torch.autocast:
-        """The context for the forward pass and the loss."""
+        """Return the mixed-precision context for the forward pass and the loss."""
         if self.dtype == torch.float32:
             return torch.autocast(self.run.device, enabled=False)
         return torch.autocast(self.run.device, self.dtype)
 
     def warm_up(self, loss: Tensor) -> None:
-        """Have the kernels chosen and loaded on made-up data, and leave the model as it was."""
+        """Backpropagate a loss on dummy data, so that kernels are tuned and loaded off the clock.
+
+        The gradients are then dropped, and batch norm's statistics are reset.
+        """
         torch.autograd.backward(loss)
         self.optimizer.zero_grad()
         for name, weight in self.weights.items():
             weight.copy_(self.average[name])
 
     def batches(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
-        """The planned batches, each marked as a step for a profile."""
+        """Return the `remaining` batches, each marked as one step for the profiler."""
         return self.run.steps(self.remaining(examples, endless))
 
     def remaining(self, examples: int, endless: Iterator[Batch]) -> Iterator[Batch]:
-        """The run's batches, from a seeded stream of them. A resumed run skips those it has had.
+        """Plan the run, and cut the batches that are left out of an endless, seeded stream.
 
-        An entry whose loader reads ahead gives it these, and puts `run.steps` around the loader.
+        A resumed run skips the batches that it has already trained on. If a loader prefetches, give
+        it these batches and wrap the loader's output in `run.steps`.
         """
         steps = self.plan(examples)
         self._reseed()
         return islice(endless, steps.start, steps.stop)
 
     def update(self, loss: Tensor) -> None:
-        """Take one step on `loss`, the mean over this rank's part; log and checkpoint when due."""
+        """Take one optimiser step. `loss` is the mean over this rank's rows of the batch."""
         config = self.run.config
         for group in self.optimizer.param_groups:
             group["lr"] = self.learning_rate
 
-        # The ranks' gradients are averaged, so a larger part must weigh more.
+        # DDP averages the ranks' gradients, so each loss is weighted by its share of the batch.
         torch.autograd.backward(self.scaler.scale(loss * (self.share * self.run.world_size)))
         if config.clip_norm:
             self.scaler.unscale_(self.optimizer)
@@ -136,20 +142,21 @@ class Trainer(BaseTrainer[Tensor]):
             torch.load(folder / name, "cpu", weights_only=True) for name in (WEIGHTS, PROGRESS)
         )
         self.model.load_state_dict(progress["model"])
-        settings = {"param_groups": self.optimizer.state_dict()["param_groups"]}  # today's config
+        # Hyperparameters come from the current config, not from the checkpoint.
+        settings = {"param_groups": self.optimizer.state_dict()["param_groups"]}
         self.optimizer.load_state_dict(progress["optimizer"] | settings)
-        if progress["scaler"]:  # empty if the earlier machine did not scale the loss
+        if progress["scaler"]:  # This is empty if the first run did not scale its loss.
             self.scaler.load_state_dict(progress["scaler"])
         for name, weight in self.average.items():
             weight.copy_(average[name])
         return int(progress["samples"])
 
     def _reseed(self) -> None:
-        """At each checkpoint, so that a resumed run draws what an unbroken one would."""
+        """Reseed at a checkpoint, so that a resumed run draws the same random numbers."""
         torch.manual_seed(hash((self.run.seed, self.step, self.stream)) % 2**32)
 
 
 def restore(model: Model, saved: Saved) -> Model:
-    """The model with a checkpoint's weights, on the device and ready to predict."""
+    """Load a checkpoint's weights into the model, and put it on the device in eval mode."""
     model.load_state_dict(torch.load(saved.folder / WEIGHTS, "cpu", weights_only=True))
     return model.to(saved.device).eval()

@@ -1,4 +1,4 @@
-"""Classifying 32 x 32 images by several views of each, with more views only while in doubt."""
+"""Test-time augmentation for 32 x 32 images, with more views only for uncertain images."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -10,7 +10,7 @@ Images = NDArray[np.uint8]
 Logits = NDArray[np.float32]
 
 SIDE = 32
-# Pixels down, pixels across, and -1 for the mirror image; the most useful first.
+# Each view is (shift down, shift across, -1 if mirrored). The most useful views come first.
 VIEWS = [
     *[(0, 0, 1), (0, 0, -1)],
     *[(1, 1, 1), (-1, -1, 1), (-1, 1, -1), (1, -1, -1)],
@@ -28,7 +28,7 @@ SOURCES = np.stack([_sources(*view) for view in VIEWS])  # (views, 32, 32): each
 
 
 def summed(logits_of: Callable[[Images], Logits], images: Images, views: slice) -> Logits:
-    """(B, 32, 32, 3) to the (B, classes) sums over these views."""
+    """Return the (B, classes) logits of (B, 32, 32, 3) images, summed over these views."""
     seen = images.reshape(len(images), -1, 3).take(SOURCES[views], axis=1)  # (B, views, 32, 32, 3)
     logits = logits_of(seen.reshape(-1, SIDE, SIDE, 3))
     sums: Logits = logits.reshape(len(images), -1, logits.shape[1]).sum(axis=1)
@@ -36,13 +36,13 @@ def summed(logits_of: Callable[[Images], Logits], images: Images, views: slice) 
 
 
 def lead(logits: Logits) -> Logits:
-    """How far each row's best class is ahead of its second."""
+    """Return each row's margin: its largest logit minus its second largest."""
     ranked = np.sort(logits, axis=1)
     return ranked[:, -1] - ranked[:, -2]
 
 
 def rounds(views: Sequence[int]) -> list[slice]:
-    """The views that each round adds, from the totals after each."""
+    """Return the slice of VIEWS that each round adds: [1, 2, 6] gives 0:1, 1:2 and 2:6."""
     added = [slice(*ends) for ends in pairwise([0, *views])]
     if not added or not all(new.start < new.stop <= len(VIEWS) for new in added):
         raise ValueError(f"views is {views}; give counts that rise from 1 to at most {len(VIEWS)}")
@@ -55,7 +55,10 @@ def vote(
     views: Sequence[int],
     sure: Sequence[float],
 ) -> list[int]:
-    """Each image's class. It leaves after `views[n]` views if its mean lead is `sure[n]`."""
+    """Classify the images in rounds, with more views in each round.
+
+    An image gets no more views once its mean margin after `views[n]` views is at least `sure[n]`.
+    """
     first, *later = rounds(views)
     sums = summed(logits_of, images, first)
     unsure = np.arange(len(images))

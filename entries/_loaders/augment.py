@@ -1,4 +1,4 @@
-"""The augmentation that every loader does, for those whose library has none of its own."""
+"""The standard augmentation, for loaders whose library has none of its own."""
 
 import io
 import math
@@ -31,7 +31,7 @@ def random_box(width: int, height: int, smallest: float, draw: random.Random) ->
 
 
 def cropped(file: str | bytes, size: int, smallest: float, draw: random.Random) -> Bytes:
-    """(size, size, 3) of a photograph's path or bytes, with Pillow, as torchvision's transforms."""
+    """Decode a path or bytes with Pillow, and crop and mirror it as torchvision would."""
     with Image.open(file if isinstance(file, str) else io.BytesIO(file)) as image:
         part = image.crop(random_box(*image.size, smallest, draw))
     rgb = part if part.mode == "RGB" else part.convert("RGB")
@@ -42,7 +42,7 @@ def cropped(file: str | bytes, size: int, smallest: float, draw: random.Random) 
 
 
 def shifted(image: Bytes, draw: random.Random) -> Bytes:
-    """One image of an array, (H, W, 3), shifted and mirrored."""
+    """Randomly shift and mirror one (H, W, 3) image."""
     height, width, _ = image.shape
     padded = np.zeros((height + 2 * PAD, width + 2 * PAD, 3), np.uint8)
     padded[PAD:-PAD, PAD:-PAD] = image

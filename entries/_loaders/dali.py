@@ -33,7 +33,8 @@ def photographs(job: Job) -> Iterator[Iterable[Batch]]:
             shuffle_after_epoch_seed=job.seed,
             shard_id=job.rank,
             num_shards=job.world_size,
-            pad_last_batch=True,  # or an epoch's last batch would begin the next epoch
+            # Without this, an epoch's last batch would be filled from the next epoch.
+            pad_last_batch=True,
         )
         crops = fn.decoders.image_random_crop(
             files,
@@ -81,7 +82,7 @@ def arrays(job: Job) -> Iterator[Iterable[Batch]]:
         return np.split(order, range(job.batch_size, len(order), job.batch_size))
 
     def source() -> Iterator[Bytes]:
-        """The ids go round the pipeline, where each tensor of a sample costs microseconds."""
+        """The ids bypass the pipeline, where each extra tensor costs microseconds a sample."""
         for epoch in count():
             array = read_array(job)
             yield from (array[ids] for ids in batches(epoch))

@@ -20,7 +20,7 @@ def convert(split: Split, out: Path) -> None:
     for ids in records.shards(split):
         columns = zip(*records.packed(split, ids), strict=True)
         table.append(dict(zip(COLUMNS, map(list, columns), strict=True)))
-        table.commit()  # or the shards pile up in memory
+        table.commit()  # Without a commit, all shards would stay in memory.
 
 
 def read(job: Job, epoch: int) -> Iterator[list[records.Record]]:

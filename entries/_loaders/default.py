@@ -1,4 +1,4 @@
-"""Our loader: threads that fill batches of bytes ahead of their use. It needs no conversion."""
+"""The default loader: threads prefetch uint8 batches straight from the training split."""
 
 import math
 import random
@@ -19,16 +19,17 @@ from _loaders.job import Batch, Bytes, Integers, Job
 
 Made = TypeVar("Made")
 
-AHEAD = 3  # batches, or more if they have too few parts to keep every thread busy
-PHOTOGRAPHS_AT_ONCE = 8  # by one thread
+AHEAD = 3  # Batches to prefetch. More are taken if that is needed to keep all threads busy.
+PHOTOGRAPHS_AT_ONCE = 8  # the size of one thread's task
 SMALL_IMAGES_AT_ONCE = 512
-CHOICES = (2 * PAD + 1, 2 * PAD + 1, 2)  # of a small image: top, left, and whether it is mirrored
+# A small image's augmentation is a top offset, a left offset and whether it is mirrored.
+CHOICES = (2 * PAD + 1, 2 * PAD + 1, 2)
 
-cv2.setNumThreads(0)  # ours are the threads
+cv2.setNumThreads(0)  # This module runs its own threads, so OpenCV must not start more.
 
 
 class Order(NamedTuple):
-    """What to decode for one batch. Its seeds fix the crops, whichever thread or rank cuts them."""
+    """The images of one batch. Each crop depends only on its seed, not on the thread or rank."""
 
     ids: Integers  # (B,)
     seeds: Integers  # (B,)
@@ -36,7 +37,7 @@ class Order(NamedTuple):
 
 
 def epochs(job: Job) -> Iterator[Iterable[Batch]]:
-    """One stream that runs on over the ends of epochs, so that no thread waits there."""
+    """Cut all epochs from one continuous stream, so that prefetching does not stop between them."""
     seeds = np.random.default_rng([job.seed, job.rank, 1])
     photographs = job.split.images is None
     step = job.batch_size * (1 if photographs else math.ceil(SMALL_IMAGES_AT_ONCE / job.batch_size))
@@ -53,9 +54,9 @@ def epochs(job: Job) -> Iterator[Iterable[Batch]]:
 
 
 def decoded(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
-    """A batch of crops of photographs for each order."""
+    """Decode and crop one batch of photographs for each order."""
     paths, ahead = job.split.paths, _batches_ahead(job)
-    # Memory is used again: the system would have to map and clear each page of a new array.
+    # Buffers are reused, because a new array costs a page fault for each of its pages.
     shelves = cycle(np.empty((ahead + 2, job.batch_size * job.size**2 * 3), np.uint8))
 
     def fill(order: Order, crops: Bytes, first: int) -> None:
@@ -81,7 +82,7 @@ def _batches_ahead(job: Job) -> int:
 
 
 def _shifted(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
-    """Batches of an array's images. An order spans several: one is too little work to hand over."""
+    """Augment an array's images. One order holds several batches, to amortise the hand-over."""
     images = job.split.images
     assert images is not None
     _, height, width, _ = images.shape
@@ -92,7 +93,8 @@ def _shifted(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
     def fill(order: Order, crops: Bytes, frame: Bytes) -> None:
         tops, lefts, mirrored = np.unravel_index(order.seeds % math.prod(CHOICES), CHOICES)
         chosen = images[order.ids]
-        if len(flips := np.flatnonzero(mirrored)):  # as one tall picture: NumPy would go bytewise
+        # OpenCV mirrors them as one tall image. NumPy would copy byte by byte.
+        if len(flips := np.flatnonzero(mirrored)):
             rows = chosen[flips].reshape(-1, width, 3)
             chosen[flips] = cv2.flip(rows, 1).reshape(-1, height, width, 3)
         frame[: len(chosen), PAD:-PAD, PAD:-PAD] = chosen
@@ -113,7 +115,10 @@ def _shifted(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
 def _in_threads(
     plans: Iterator[tuple[Made, list[Callable[[], None]]]], threads: int, ahead: int
 ) -> Iterator[Made]:
-    """Each thing once its work is done. The libraries let go of the GIL while they work."""
+    """Run each plan's tasks on a thread pool, and yield its result when they are all done.
+
+    Threads are enough, because OpenCV, simplejpeg and NumPy release the GIL.
+    """
     if not threads:
         for made, work in plans:
             for part in work:

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 import torch
 
-THREADS = torch.get_num_threads()  # the model's, which importing FFCV sets to one
+THREADS = torch.get_num_threads()  # Importing FFCV sets this to 1, so it is restored below.
 
 # ruff: noqa: E402
 from ffcv import DatasetWriter, Loader
@@ -67,7 +67,7 @@ def convert(split: Split, out: Path) -> None:
 
 def epochs(job: Job) -> Iterator[Iterable[Batch]]:
     class Order(TraversalOrder):
-        """FFCV's own random order repeats samples to give every rank as many."""
+        """FFCV's own random order would repeat samples to give all ranks the same number."""
 
         def sample_order(self, epoch: int) -> Integers:
             return job.order(epoch)
@@ -83,7 +83,7 @@ def epochs(job: Job) -> Iterator[Iterable[Batch]]:
         job.batch_size,
         num_workers=min(max(job.workers, 1), numba.config.NUMBA_NUM_THREADS),  # Numba's limit
         os_cache=True,
-        indices=job.order(0),  # for its length
+        indices=job.order(0),  # FFCV takes only the epoch's length from this.
         drop_last=False,
         batches_ahead=job.options["prefetch"],
         custom_fields={"image": RGBImageField},
@@ -96,5 +96,6 @@ def epochs(job: Job) -> Iterator[Iterable[Batch]]:
     loader.traversal_order = Order(loader)  # the `order` argument refuses a subclass
     while True:
         with closing(iter(loader)) as batches:
-            torch.set_num_threads(threads)  # FFCV has just given the model its own number
+            # Starting an epoch makes FFCV change PyTorch's thread count.
+            torch.set_num_threads(threads)
             yield (Batch(images, labels[:, 0], ids[:, 0]) for images, labels, ids in batches)

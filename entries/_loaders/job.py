@@ -19,7 +19,7 @@ Integers = NDArray[np.int64]
 
 
 class Batch(NamedTuple):
-    """Each is anything that `numpy.asarray` takes, and need only last until the next batch."""
+    """Each field is anything that `numpy.asarray` takes. The next batch may reuse its memory."""
 
     images: Any  # uint8 (B, size, size, 3), RGB
     labels: Any  # (B,)
@@ -33,7 +33,7 @@ class Split:
     folder: Path
     labels: Integers
     paths: list[str]
-    """The photographs in a fixed order; none if the split is an array."""
+    """The photographs' paths in a fixed order. The list is empty if the split is an array."""
     images: Bytes | None
     """The array, (N, H, W, 3), mapped from its file."""
 
@@ -58,22 +58,22 @@ class Job:
 
     split: Split
     place: str
-    """What to read: the folder that `convert` wrote, else the split's; or its copy at s3://..."""
+    """The folder to read: `convert`'s output or the split, or a copy of either at s3://..."""
     batch_size: int
-    """Of each rank. A few batches of an epoch may be short."""
+    """The batch size of one rank. A few batches of an epoch may be short."""
     workers: int
-    """Processes or threads. With 0, the caller's thread does the work if the library can."""
+    """The number of processes or threads. With 0, the caller does the work, if possible."""
     seed: int
     size: int = 224
     smallest: float = 0.08
-    """The least share of a photograph's area in a crop."""
+    """The smallest fraction of a photograph's area that a crop may cover."""
     classes: list[int] | None = None
     """Only samples with these labels are wanted."""
     rank: int = 0
     world_size: int = 1
-    """Above 1, torch.distributed's default group has been started."""
+    """The number of ranks. If it is above 1, torch.distributed is already initialised."""
     options: dict[str, Any] = field(default_factory=dict)
-    """From the loader's file in conf/loader."""
+    """The `options` block of the loader's file in conf/loader."""
 
     @property
     def remote(self) -> bool:

@@ -1,4 +1,4 @@
-"""A random crop of a photograph, with as little of it decoded as its format allows."""
+"""Takes a random crop of a JPEG, and decodes as little of the file as possible."""
 
 import io
 import math
@@ -15,7 +15,7 @@ from _loaders.job import Bytes
 START, END = b"\xff\xd8", b"\xff\xd9"
 FRAMES = (0xC0, 0xC1, 0xC2)  # the markers of the segment that holds the size
 SIDES = struct.Struct(">HHB")  # height, width, channels
-# By channels. Four bytes a pixel suit the vector units, in the decoder and in the scaling.
+# The colour space to decode to, by channel count. Four bytes a pixel vectorise best.
 LAYOUTS = {1: ("GRAY", cv2.COLOR_GRAY2RGB), 3: ("RGBX", cv2.COLOR_RGBA2RGB)}
 
 
@@ -35,10 +35,10 @@ def _crop_jpeg(out: Bytes, data: bytearray, smallest: float, draw: random.Random
     if channels not in LAYOUTS or not height * width or data.rfind(END) < at:
         raise ValueError("CMYK, or cut off")
     left, top, right, bottom = augment.random_box(width, height, smallest, draw)
-    # Rows can only be decoded from the top down. Told that the picture ends with the box, the
-    # decoder stops there.
+    # A JPEG decodes from the top down. Patching the header's height makes the decoder stop at the
+    # bottom of the crop.
     SIDES.pack_into(data, at, bottom, width, channels)
-    # It also scales by 1/2, 1/4 or 1/8 for less work, and that is what keeps aliasing away.
+    # The decoder can also downscale by 2, 4 or 8, which saves work and prevents aliasing.
     excess = min(right - left, bottom - top) / size
     scale = next((1 / n for n in (8, 4, 2) if excess >= n), 1)
     layout, to_rgb = LAYOUTS[channels]
@@ -49,12 +49,12 @@ def _crop_jpeg(out: Bytes, data: bytearray, smallest: float, draw: random.Random
         fastupsample=True,
         min_width=math.ceil(width * scale),
         min_height=math.ceil(bottom * scale),
-        strict=False,  # of the rows that are left over
+        strict=False,  # The patched height leaves unread data, which is not an error.
     )
     across, down = (right - left) * scale / size, (bottom - top) * scale / size
     if draw.random() < 0.5:
         left, across = right, -across
-    # From the centre of each pixel of `out` to its place among the rows: cut, scale and mirror.
+    # This affine map from output pixels to decoded pixels crops, scales and mirrors at once.
     where = [[across, 0, left * scale + across / 2 - 0.5], [0, down, top * scale + down / 2 - 0.5]]
     how = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(rows, np.array(where), (size, size), None, how, cv2.BORDER_REPLICATE)

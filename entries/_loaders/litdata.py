@@ -17,8 +17,9 @@ downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
 
 
 def convert(split: Split, out: Path) -> None:
-    # The writer behind `optimize`, whose processes would stage the chunks in a second folder.
-    # Files are stored as bytes because LitData's image types decode with torchvision.
+    # `Cache` is the writer that `optimize` uses. `optimize` itself would stage the chunks in a
+    # second folder. Files are stored as bytes, because LitData's image types decode with
+    # torchvision.
     shards = records.shards(split)
     chunks = Cache(str(out), chunk_size=len(shards[0]))
     for row, record in enumerate(records.packed(split, np.concatenate(shards))):
@@ -48,7 +49,8 @@ def streamed(job: Job) -> Iterator[Iterable[Batch]]:
         )
         while True:
             yield loader
-            for chunk in Path(downloads).rglob("*.bin"):  # or S3 would be read only once
+            # Delete the downloads, so that each epoch reads from S3.
+            for chunk in Path(downloads).rglob("*.bin"):
                 chunk.unlink(missing_ok=True)
 
 

@@ -1,4 +1,4 @@
-"""PyTorch's DataLoader with Pillow: worker processes that last, and bytes until the device."""
+"""PyTorch's DataLoader with Pillow, persistent workers and uint8 batches."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from _loaders.job import Batch, Job
 
 
 class Samples(Dataset[Batch]):
-    """Indexed by a whole batch, which spares a tensor and a collation for each sample."""
+    """One index loads a whole batch, which avoids a tensor and a collation for each sample."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -25,7 +25,8 @@ class Samples(Dataset[Batch]):
             images = [augment.cropped(split.paths[i], job.size, job.smallest, draw) for i in ids]
         else:
             images = [augment.shifted(split.images[i], draw) for i in ids]
-        stacked: Tensor = torch.from_numpy(np.stack(images))  # it leaves by shared memory
+        # A tensor leaves the worker through shared memory, where an array would be pickled.
+        stacked: Tensor = torch.from_numpy(np.stack(images))
         return Batch(stacked, split.labels[ids].tolist(), ids)
 
 

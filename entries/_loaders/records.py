@@ -16,7 +16,8 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from _loaders import augment
 from _loaders.job import Batch, Integers, Job, Split
 
-PHOTOGRAPHS, IMAGES = 1024, 16384  # most in a shard: about 110 MB of ImageNet, 50 MB of CIFAR-10
+# The most records in a shard: about 110 MB of ImageNet, or 50 MB of CIFAR-10.
+PHOTOGRAPHS, IMAGES = 1024, 16384
 READERS = 16  # the number of shards is a multiple of this, so workers and ranks get equal shares
 
 Record = tuple[bytes, int, int]  # a photograph's file or an image's pixels, its label, its id
@@ -37,7 +38,7 @@ def packed(split: Split, ids: Integers) -> Iterator[Record]:
 
 
 def reader(job: Job) -> tuple[int, int]:
-    """This process's number among those that read, over all ranks, and how many they are."""
+    """Return this worker's index among the workers of all ranks, and their total number."""
     worker = get_worker_info()
     number = job.rank + job.world_size * (worker.id if worker else 0)
     return number, job.world_size * max(job.workers, 1)
@@ -68,7 +69,7 @@ class Collate:
 
     def __call__(self, records: list[Record]) -> Batch:
         job, array = self.job, self.job.split.images
-        # Made in the worker, which lasts, so the stream is its own and goes on from epoch to epoch.
+        # The generator is created in the persistent worker, so each worker has its own stream.
         draw = self.draw = self.draw or random.Random(f"{job.seed} {reader(job)}")
         data, labels, ids = zip(*records, strict=True)
         if array is None:
@@ -76,11 +77,12 @@ class Collate:
         else:
             pixels = np.frombuffer(b"".join(data), np.uint8).reshape(-1, *array.shape[1:])
             images = [augment.shifted(image, draw) for image in pixels]
-        return Batch(torch.from_numpy(np.stack(images)), labels, ids)  # it leaves by shared memory
+        # A tensor leaves the worker through shared memory, where an array would be pickled.
+        return Batch(torch.from_numpy(np.stack(images)), labels, ids)
 
 
 class Stream(IterableDataset[list[Record]]):
-    """Each worker's copy counts the epochs itself: a worker that lasts is told nothing new."""
+    """Each worker's copy counts epochs itself, because a persistent worker gets no updates."""
 
     def __init__(self, read: Callable[[int], Iterable[list[Record]]]) -> None:
         self.read, self.epoch = read, 0

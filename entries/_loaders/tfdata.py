@@ -94,7 +94,7 @@ def photographs(job: Job, seeds: tf.data.Dataset) -> tf.data.Dataset:
 
 
 def arrays(job: Job, seeds: tf.data.Dataset) -> tf.data.Dataset:
-    """A batch is one gather of pixels. The edges are added once, since tf.pad is slow on bytes."""
+    """Augment a batch with one gather. The array is padded once, as tf.pad is slow on uint8."""
     images = np.load(f"{job.place}/images.npy", mmap_mode="r")
     padded = np.pad(images, [(0, 0), (PAD, PAD), (PAD, PAD), (0, 0)])
     (_, height, width, _), (_, down, across, _) = images.shape, padded.shape

@@ -1,4 +1,4 @@
-"""TorchData's nodes over the DataLoader's sampler and data set, so only the machinery differs."""
+"""TorchData's nodes, on the same sampler and data set as the `pytorch` loader."""
 
 import math
 import threading
@@ -15,7 +15,7 @@ def epochs(job: Job) -> Iterator[Iterable[Batch]]:
     forked = threading.Event()
 
     def orders() -> Iterator[tuple[list[int], int]]:
-        """Nodes start new workers for each pass, so all the epochs are one pass, cut up below."""
+        """Chain all epochs into one pass, because nodes start new workers for each pass."""
         forked.wait()  # a worker hangs if it is forked while this thread holds an import's lock
         yield from chain.from_iterable(repeat(Orders(job)))
 

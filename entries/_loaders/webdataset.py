@@ -13,7 +13,8 @@ from _loaders import records
 from _loaders.job import Batch, Job, Split
 
 SHARD = "{:06}.tar"
-# WebDataset leaves S3 to a command. The keys go by a pipe, as anyone can list a command's words.
+# WebDataset reads S3 through a shell command. The keys reach curl through a pipe, because any user
+# can see a command's arguments.
 CURL = (
     r"pipe:printf '%s\n' "
     '"--user $AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" '
@@ -24,8 +25,8 @@ CURL = (
 
 
 def convert(split: Split, out: Path) -> None:
-    # Python's tar reader pays for each header, so a sample has just one: its label is in its name,
-    # and a time in whole seconds needs no extended header.
+    # Python's tar reader is slow on headers, so each sample gets only one: the label is part of the
+    # file name, and an integer mtime avoids an extended header.
     for number, ids in enumerate(records.shards(split)):
         with wds.TarWriter(str(out / SHARD.format(number)), encoder=False, mtime=0) as shard:
             for data, label, i in records.packed(split, ids):

@@ -14,12 +14,13 @@ from resnet import resnet
 
 from dawnbench.entry import Config, Predictor, Saved, Training
 
-IMAGES_AT_ONCE = 100  # in prediction; more would only spill out of a CPU's cache
+IMAGES_AT_ONCE = 100  # Larger prediction batches would not fit a CPU's cache.
 
 
 def train(run: Training) -> None:
     config, size = run.config, run.config.batch_size
-    if config.optimizer.name == "muon":  # Keras's own pairs it with AdamW: another recipe
+    # Keras's Muon uses AdamW for the other weights, so it would be a different recipe.
+    if config.optimizer.name == "muon":
         raise ValueError("optimizer=muon is for PyTorch only; run it with cifar10-resnet")
 
     def loss_of(model: keras.Model, images: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:

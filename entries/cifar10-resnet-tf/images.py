@@ -1,8 +1,8 @@
-"""Normalising and augmenting a whole batch at once. The same seed gives the same batch."""
+"""Normalises and augments a whole batch at once. The same seed gives the same result."""
 
 import tensorflow as tf
 
-# Of CIFAR-10's training pixels, over all three channels. Batch norm makes finer figures needless.
+# These are over all three channels of CIFAR-10. Batch norm makes per-channel values needless.
 MEAN, DEVIATION = 120.7, 64.2
 
 
@@ -12,7 +12,7 @@ def normalise(images: tf.Tensor) -> tf.Tensor:
 
 
 def random_lines(images: tf.Tensor, offsets: int, seed: tf.Tensor) -> tf.Tensor:
-    """(2, B, H): each image's row and column numbers, raised by a random 0 to `offsets` - 1."""
+    """Return (2, B, H) row and column indices, shifted for each image by 0 to `offsets` - 1."""
     count, size = images.shape[:2]
     return tf.range(size) + tf.random.stateless_uniform((2, count, 1), seed, 0, offsets, tf.int32)
 

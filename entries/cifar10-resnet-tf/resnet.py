@@ -69,7 +69,7 @@ class Wide(Block):
 
 
 class Bottleneck(Wide):
-    """The same, with the 3 x 3 convolution on a quarter of the channels."""
+    """A pre-activation block whose 3 x 3 convolution has a quarter of the channels."""
 
     def branch_layers(self, outputs: int, stride: int) -> list[keras.Layer]:
         narrow = [*conv(outputs // 4, 1), *activation(), *conv(outputs // 4, 3, stride)]
@@ -90,9 +90,10 @@ DESIGNS: dict[int, tuple[type[Basic | Wide], int, int]] = {
 def resnet(
     depth: int, last_survival: float = 1.0, classes: int = 10, width: float = 1
 ) -> keras.Model:
-    """(B, 32, 32, 3) to (B, classes) logits, with `width` times the published channels.
+    """Build the published network of this depth, with `width` times its channels.
 
-    Survival falls linearly to `last_survival`.
+    For stochastic depth, the probability that a block runs falls linearly from 1 at the input to
+    `last_survival` at the last block.
     """
     if depth not in DESIGNS:
         raise ValueError(f"depth is {depth}; use one of {', '.join(map(str, DESIGNS))}")

@@ -7,7 +7,7 @@ defaults:
 
 task: cifar10
 
-width: 1 # times the published network's channels, such as 0.5
+width: 1 # multiplies the published network's channels, such as by 0.5
 batch_size: 128 # the optimisers' rates are for this size
 crop_padding: 4
 clip_norm: 0 # no clipping
@@ -16,7 +16,7 @@ stochastic_depth: false
 last_survival: 0.5 # with stochastic depth, the chance that the last block runs in a step
 
 mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
-cpu_threads: 0 # one for each core. On a busy machine, fewer are far faster
+cpu_threads: 0 # 0 is one thread for each core. On a busy machine, fewer are far faster.
 
 smoke:
   cpu_threads: 1

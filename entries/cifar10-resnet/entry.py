@@ -14,7 +14,7 @@ from torch import Tensor
 
 from dawnbench.entry import Config, Predictor, Saved, Training
 
-IMAGES_AT_ONCE = 100  # in prediction; more would only spill out of a CPU's cache
+IMAGES_AT_ONCE = 100  # Larger prediction batches would not fit a CPU's cache.
 
 
 def train(run: Training) -> None:
@@ -62,13 +62,13 @@ def load(saved: Saved) -> Predictor:
 def build(config: Config) -> ResNet:
     last_survival = config.last_survival if config.stochastic_depth else 1.0
     model = ResNet(config.depth, last_survival, width=config.width)
-    # Tensor Cores and the CPU's kernels both want the channels last. The stubs lack this keyword.
+    # Channels-last is faster on Tensor Cores and on CPUs. PyTorch's type stubs lack the keyword.
     model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return model
 
 
 def shuffled_batches(count: int, size: int, seed: int, device: str) -> Iterator[Tensor]:
-    """Endless epochs of indices. Each drops the few that fill no batch, so shapes are fixed."""
+    """Yield batches of indices for ever. Each epoch drops its incomplete batch."""
     random = np.random.default_rng(seed)
     while True:
         yield from to_device(random.permutation(count)[count % size :], device).view(-1, size)

@@ -1,15 +1,15 @@
-"""Normalising and augmenting a whole batch at once, on the device that it is on."""
+"""Normalises and augments a whole batch at once, on the batch's device."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# Of CIFAR-10's training pixels, over all three channels. Batch norm makes finer figures needless.
+# These are over all three channels of CIFAR-10. Batch norm makes per-channel values needless.
 MEAN, DEVIATION = 120.7, 64.2
 
 
 def normalise(images: Tensor) -> Tensor:
-    """uint8 (B, H, W, 3) to float (B, 3, H, W), still with its channels last in memory."""
+    """Convert uint8 (B, H, W, 3) to normalised float (B, 3, H, W) in channels-last layout."""
     return ((images.float() - MEAN) / DEVIATION).permute(0, 3, 1, 2)
 
 

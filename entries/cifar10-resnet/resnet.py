@@ -109,7 +109,8 @@ DESIGNS = {
 class ResNet(nn.Module):
     """The published network of this depth, with `width` times its channels.
 
-    Survival falls linearly to `last_survival`.
+    For stochastic depth, the probability that a block runs falls linearly from 1 at the input to
+    `last_survival` at the last block.
     """
 
     def __init__(
@@ -138,7 +139,7 @@ class ResNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """(B, 3, 32, 32) to (B, classes) logits."""
-        # Pooled with the channels last, as they lie in memory, so that the gradient lies alike.
+        # Pool in channels-last order, so that the gradient is channels-last in memory too.
         features = self.features(images).movedim(1, 3)  # (B, 8, 8, channels)
         logits: Tensor = self.classifier(features.mean(dim=(1, 2)))
         return logits

@@ -1,4 +1,4 @@
-"""`cifar10-sprint`'s network in int8, with more views only of the images that it is unsure of."""
+"""Serves `cifar10-sprint`'s network in int8, with extra views only for uncertain images."""
 
 import json
 import math
@@ -37,7 +37,7 @@ def load(saved: Saved) -> Predictor:
 
 
 def batch_sizes(views: list[int]) -> set[int]:
-    """The numbers of views that the rounds add. A fixed shape is faster, so each gets a model."""
+    """Return the rounds' batch sizes. Each gets its own model, as a fixed shape is faster."""
     return {added.stop - added.start for added in rounds(views)}
 
 
@@ -50,10 +50,12 @@ def restored(saved: Saved, folder: Path) -> Callable[[Images], Logits]:
 def thresholds(
     logits_of: Callable[[Images], Logits], images: Images, views: list[int], caught: float
 ) -> list[float]:
-    """For each round but the last, a lead that is above `caught` of its overturned answers.
+    """For each round but the last, find the margin below which an image needs more views.
 
-    The network knows its training images well, so few are close calls. But a close call is about
-    as likely to be overturned there as anywhere, and only those count here.
+    An early answer is "overturned" if the sum over all views gives another class. The threshold is
+    the `caught` quantile of the margins of the overturned answers. Training images can be used for
+    this: few of them have small margins, but those few are overturned about as often as validation
+    images with the same margins.
     """
     each = [
         [summed(logits_of, image[None], added)[0] for image in images] for added in rounds(views)

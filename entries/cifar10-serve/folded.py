@@ -1,4 +1,4 @@
-"""The trained network as the engines want it: from pixels to logits, without batch norm."""
+"""The trained network prepared for export: uint8 pixels in, batch norm folded away."""
 
 import torch
 import torch.nn.functional as F
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class FoldedLayer(nn.Module):
-    """Batch norm's scale is positive, so it can pass the maximum and join the filters."""
+    """Folds batch norm into the filters. Its scale is positive, so it commutes with pooling."""
 
     def __init__(self, layer: Layer) -> None:
         super().__init__()
@@ -20,15 +20,16 @@ class FoldedLayer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.pools:
             return F.silu(F.conv2d(x, self.weight, self.bias, padding=1))
-        # The bias must come between. OpenVINO 2026.5 swaps a maximum and a SiLU that follows it at
-        # once, in float32 and int8, which is wrong: SiLU falls before it rises.
+        # Keep the bias between the pooling and the SiLU. If SiLU directly follows max-pooling,
+        # OpenVINO 2026.5 swaps the two in float32 and int8, which is wrong because SiLU is not
+        # monotonic.
         return F.silu(
             F.max_pool2d(F.conv2d(x, self.weight, padding=1), 2) + self.bias[:, None, None]
         )
 
 
 class Folded(nn.Module):
-    """uint8 (B, 32, 32, 3) to the logits that `network`, which it takes over, would give."""
+    """Maps uint8 (B, 32, 32, 3) to the logits of `network`, whose layers it replaces in place."""
 
     @torch.no_grad()
     def __init__(self, network: Network) -> None:

@@ -1,4 +1,4 @@
-"""Augmenting a whole batch on its device. Shifting, mirroring and shrinking are one pass."""
+"""Augments a whole batch on its device. One resampling shifts, mirrors and shrinks it."""
 
 import torch
 import torch.nn.functional as F
@@ -9,9 +9,9 @@ from dawnbench.entry import Config
 
 
 def resample(images: Tensor, shifts: Tensor, mirrors: Tensor, crop: int, side: int) -> Tensor:
-    """Cut a square from each of (B, 3, H, H), (B, 2) pixels off centre, and scale it to `side`.
+    """Cut a square of `crop` pixels from each of (B, 3, H, H), and scale it to `side`.
 
-    Those whose (B,) sign is -1 are mirrored.
+    `shifts` is each square's (B, 2) offset from the centre. `mirrors` is (B,), and -1 mirrors.
     """
     centres = (2 * torch.arange(side, device=images.device) + 1) / side - 1  # from -1 to 1
     centres = centres * (crop / images.shape[-1])

@@ -1,4 +1,4 @@
-"""What each step trains on, and at what rate."""
+"""Chooses each step's images, image size and learning rates."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,12 @@ from torch import Tensor
 
 from dawnbench.entry import Config
 
-NEWEST = 0.7  # the share of an image's doubt that comes from its last visit
+NEWEST = 0.7  # the weight of the latest visit in an image's moving average of doubt
 
 
 @dataclass(frozen=True)
 class Stage:
-    """All that changes the shapes in a step."""
+    """The settings that decide a step's tensor shapes. Each stage is compiled separately."""
 
     crop: int
     side: int
@@ -37,14 +37,20 @@ def stage_at(progress: float, config: Config) -> Stage:
 
 
 def rates_at(progress: Tensor, config: Config) -> Tensor:
-    """(steps,) to (steps, blocks + 1): up, then straight down to 0 at the part's own end."""
+    """Return (steps, blocks + 1) learning-rate factors for each block and for the head.
+
+    Each factor warms up, then falls linearly to 0 at the point where its block is frozen.
+    """
     ends = torch.tensor([*config.learn_until, 1.0])  # the head learns to the last step
     rising: Tensor = (progress / config.warmup).clamp(max=1)
     return rising[:, None] * (1 - progress[:, None] / ends).clamp(min=0)
 
 
 class Sampler:
-    """Shuffled passes over the images. Late passes leave out most of those already learnt."""
+    """Draws shuffled epochs. Later epochs skip most of the images that are already learnt.
+
+    An image's "doubt" is the probability that the network gives to its wrong classes.
+    """
 
     def __init__(self, count: int, config: Config, device: str) -> None:
         self.size, self.skipping = config.batch_size, config.skipping
@@ -55,7 +61,7 @@ class Sampler:
         self.waiting = torch.empty(0, dtype=torch.long, device=device)
 
     def draw(self, progress: float) -> tuple[Tensor, Tensor]:
-        """A batch's indices, and the signs that mirror each image at every other visit."""
+        """Return a batch's indices and mirror signs. An image is mirrored at every other visit."""
         while len(self.waiting) < self.size:
             self.waiting = torch.cat([self.waiting, self._next_pass(progress)])
         chosen, self.waiting = self.waiting[: self.size], self.waiting[self.size :]
@@ -63,7 +69,7 @@ class Sampler:
         return chosen, self.mirrors[chosen]
 
     def note(self, chosen: Tensor, doubts: Tensor) -> None:
-        """`doubts` are the probabilities that the network just gave to wrong classes."""
+        """Update the chosen images' moving averages with the doubts of the latest step."""
         before = self.doubts[chosen]
         self.doubts[chosen] = torch.where(before == 1, doubts, before.lerp(doubts, NEWEST))
 

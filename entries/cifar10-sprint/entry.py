@@ -21,7 +21,7 @@ from dawnbench.entry import Predictor, Saved, Training
 Step = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 IMAGES_TO_WHITEN_BY = 2000
-IMAGES_AT_ONCE = 100  # in prediction; more would only spill out of a CPU's cache
+IMAGES_AT_ONCE = 100  # Larger prediction batches would not fit a CPU's cache.
 SECONDS_BETWEEN_LOGS = 2.0  # Reading a tensor waits for the GPU, so most steps do not log.
 
 
@@ -60,7 +60,10 @@ def train(run: Training) -> None:
 
 
 def rehearsed_steps(run: Training, model: Network, stages: set[Stage]) -> dict[Stage, Step]:
-    """A step for each stage, compiled and run on made-up images. The model is left as it was."""
+    """Compile and warm up a training step for each stage, then reset the model.
+
+    On a GPU, each step is also captured as a CUDA graph.
+    """
     config, device = run.config, run.device
     dtype = training_dtype(device, config.mixed_precision)
     optimiser = Optimiser(model, config, dtype)

@@ -11,7 +11,7 @@ from dawnbench.entry import Config
 
 
 class Optimiser:
-    """Its rates are a tensor and it reads nothing back, so a CUDA graph can hold it."""
+    """Takes its learning rates as a tensor and never syncs, so a CUDA graph can capture it."""
 
     def __init__(self, model: Network, config: Config, dtype: torch.dtype) -> None:
         self.muon, self.sgd, self.dtype = config.muon, config.sgd, dtype
@@ -24,7 +24,7 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor | None], rates: Tensor) -> None:
-        """`rates` holds the share of the full rate for each block, and then for the head."""
+        """`rates` holds the learning-rate factor of each block, and then that of the head."""
         filters, steps = [], []
         state = zip(self.parts, self.weights, self.velocities, gradients, strict=True)
         for part, weight, velocity, gradient in state:
@@ -39,6 +39,7 @@ class Optimiser:
                 weight.addcmul_(step, rates[part], value=-1)
         steps = orthogonalised(steps, self.muon.rounds, self.dtype)
         for (weight, rate), step in zip(filters, steps, strict=True):
-            # Batch norm ignores the filters' length. Held at 1, the rate is the angle they turn by.
+            # Batch norm cancels a filter's norm. With the norm fixed, the learning rate is the
+            # angle by which a step turns the filter.
             weight.mul_(len(weight) ** 0.5 / weight.norm())
             weight.addcmul_(step, rate, value=-self.muon.lr)

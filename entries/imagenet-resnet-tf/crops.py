@@ -7,25 +7,25 @@ TRIES = 10
 
 
 def random_box(shape: tf.Tensor, smallest: float, draws: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """(top, left) and (height, width) of the first box that fits, from (TRIES + 1, 2) draws."""
+    """Return (top, left) and (height, width) of a random crop, from (TRIES + 1, 2) draws."""
     whole = tf.cast(shape[:2], tf.float32)
     area = (smallest + (1 - smallest) * draws[1:, :1]) * tf.reduce_prod(whole)
     aspect = WIDEST ** (2 * draws[1:, 1:] - 1)
     tried = tf.maximum(tf.round(tf.sqrt(area * tf.concat([1 / aspect, aspect], axis=1))), 1)
-    largest = tf.minimum(whole, tf.round(whole[::-1] * WIDEST))  # should none fit
+    largest = tf.minimum(whole, tf.round(whole[::-1] * WIDEST))  # the fallback if no try fits
     sides = tf.concat([tried[tf.reduce_all(tried <= whole, axis=1)], [largest]], axis=0)[0]
     return tf.cast(tf.round(draws[0] * (whole - sides)), tf.int32), tf.cast(sides, tf.int32)
 
 
 def random_crop(path: tf.Tensor, size: tf.Tensor, smallest: float, seed: tf.Tensor) -> tf.Tensor:
-    """uint8 (size, size, 3) in RGB, mirrored half of the time. The seed fixes the crop."""
+    """Decode a random crop as uint8 RGB (size, size, 3), mirrored half of the time."""
     contents, draws = tf.io.read_file(path), tf.random.stateless_uniform((TRIES + 2, 2), seed)
 
     def from_jpeg() -> tf.Tensor:  # decodes only the box
         box = random_box(tf.io.extract_jpeg_shape(contents), smallest, draws[1:])
         return tf.io.decode_and_crop_jpeg(contents, tf.concat(box, axis=0), channels=3)
 
-    def from_png() -> tf.Tensor:  # ImageNet has one, named .JPEG
+    def from_png() -> tf.Tensor:  # One of ImageNet's .JPEG files is really a PNG.
         image = tf.io.decode_png(contents, channels=3)
         corner, sides = random_box(tf.shape(image), smallest, draws[1:])
         return image[corner[0] : corner[0] + sides[0], corner[1] : corner[1] + sides[1]]

@@ -30,7 +30,7 @@ def train(run: Training) -> None:
     def pipeline(
         paths: Sequence[str], labels: ArrayLike, steps: range, sizes: Iterable[int]
     ) -> tf.data.Dataset:
-        """For each step, crops of its size. Resuming reads no file for the steps that it skips."""
+        """Yield each step's crops at its size. Steps that a resume skips read no files."""
         files, classes = tf.constant(paths), tf.constant(labels, tf.int32)
 
         def orders(batch: tuple[tf.Tensor, tf.Tensor], size: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -77,5 +77,5 @@ def build(config: Config) -> keras.Model:
 
 
 def normalise(images: tf.Tensor) -> tf.Tensor:
-    """uint8 (B, S, S, 3) to float, on the device: bytes are a quarter as much to send there."""
+    """Normalise uint8 (B, S, S, 3) on the device, so the host sends uint8 and not float32."""
     return (tf.cast(images, tf.float32) - MEAN) / DEVIATION

@@ -37,13 +37,14 @@ class Block(keras.Layer):
 
 
 def resnet(depth: int, classes: int = 1000, zero_branches: bool = False) -> keras.Model:
-    """The published network of this depth: (B, S, S, 3) to (B, classes) logits, for any size S.
+    """Build the published network of this depth, from (B, S, S, 3) to (B, classes) logits.
 
-    With `zero_branches`, each block starts as its shortcut alone, which stands a higher rate.
+    With `zero_branches`, each block's last batch norm starts with a scale of 0. The block then
+    starts as its shortcut alone, which allows a higher learning rate.
     """
     if depth not in BLOCKS_PER_STAGE:
         raise ValueError(f"depth is {depth}; use 18, 50 or 152")
-    # After a ReLU, padding with zeros changes no maximum.
+    # Zero padding cannot change the max-pooling, because its input has passed a ReLU.
     stem = [*conv_norm_relu(STEM, 7, stride=2), layers.ZeroPadding2D(1), layers.MaxPool2D(3, 2)]
     blocks: list[Block] = []
     for stage, count in enumerate(BLOCKS_PER_STAGE[depth]):

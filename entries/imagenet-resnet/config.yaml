@@ -8,10 +8,10 @@ defaults:
 task: imagenet # or imagenette
 
 clip_norm: 0 # no clipping
-weight_average: 0 # none: a rate that falls to zero does the same work
+weight_average: 0 # No moving average is needed, because the learning rate falls to zero.
 
 mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
-cpu_threads: 0 # for the model, and as many again to decode; 0 is one for each core
+cpu_threads: 0 # The model and the decoder each get this many threads; 0 is one for each core.
 
 smoke:
   cpu_threads: 1

@@ -15,7 +15,7 @@ from dawnbench.entry import Config, Predictor, Saved, Training
 
 
 class Classifier(nn.Module):
-    """A ResNet that takes bytes: a quarter as much to send to a GPU as floats."""
+    """A ResNet that normalises on the device, so the host sends uint8 and not float32."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""This rank's crops and classes for each step, from the loader that the config names."""
+"""Feeds this rank's crops and labels to the trainer, from the loader that the config names."""
 
 import importlib
 import os
@@ -18,13 +18,13 @@ Pair = tuple[Bytes, Integers]
 
 class Feed:
     def __init__(self, run: Training) -> None:
-        """Imports the library, so build it in set-up."""
+        """Import the loader's library. Do this before `run.start()`, to keep it off the clock."""
         self.run, self.loader = run, run.config.loader
         os.environ.update({key: str(v) for key, v in self.loader.get("variables", {}).items()})
         self.adapter = importlib.import_module(f"_loaders.{self.loader.name}")
 
     def batches(self, trainer: Trainer) -> Iterator[Pair]:
-        """Starts the clock."""
+        """Start the clock, and return the (crops, labels) of each remaining step."""
         run, config = self.run, self.run.config
         split = Split.read(run.start())
         job = Job(
@@ -41,12 +41,13 @@ class Feed:
         )
         count = len(split.labels)
         planned = trainer.remaining(count, seeded_batches(count, config.batch_size, run.seed))
-        # A loader runs ahead of the trainer, so the steps are counted here.
+        # A loader prefetches, so its crop sizes cannot follow `trainer.step` as it advances.
         steps = range(trainer.step, trainer.steps)
         sizes = (size_at(config.sizes, step / trainer.steps) for step in steps)
         if self.loader.name != "default":
             return self.from_library(job, sizes, trainer.step)
-        # Ours takes the very images and seeds, so ranks and resuming change no crop.
+        # The default loader is given each image's index and seed, so the crops do not depend on the
+        # number of ranks or on resuming.
         orders = (
             self.adapter.Order(ids[trainer.part], seeds[trainer.part], size)
             for (ids, seeds), size in zip(planned, sizes, strict=True)
@@ -54,7 +55,7 @@ class Feed:
         return ((batch.images, batch.labels) for batch in self.adapter.decoded(job, orders))
 
     def from_library(self, job: Job, sizes: Iterable[int], step: int) -> Iterator[Pair]:
-        """A library draws its own epochs, and is opened anew for each size of crop."""
+        """Read from a third-party loader, which shuffles by itself. Each crop size reopens it."""
         for size, equal in groupby(sizes):
             epochs = self.adapter.epochs(replace(job, size=size, seed=(job.seed + step) % 2**31))
             steps = sum(1 for _ in equal)
@@ -64,7 +65,7 @@ class Feed:
 
 
 def full_batches(batches: Iterable[Batch], size: int) -> Iterator[Pair]:
-    """The short batches at the ends of epochs are saved up until they make a full one."""
+    """Yield only full batches, by joining the short batches from the ends of epochs."""
     saved: list[Pair] = []
     for batch in batches:
         crops, classes = np.asarray(batch.images), np.ravel(batch.labels).astype(np.int64)
@@ -79,7 +80,7 @@ def full_batches(batches: Iterable[Batch], size: int) -> Iterator[Pair]:
 
 
 def seeded_batches(count: int, size: int, seed: int) -> Iterator[tuple[Integers, Integers]]:
-    """Endless epochs of image indices, with a seed for each one's crop. Skipping reads no file."""
+    """Yield (image indices, crop seeds) for ever. No file is read, so skipping ahead is cheap."""
     random = np.random.default_rng(seed)
     while True:
         images = random.permutation(count)[count % size :].reshape(-1, size)

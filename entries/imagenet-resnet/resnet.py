@@ -43,7 +43,8 @@ class Block(nn.Module):
 class ResNet(nn.Module):
     """The published network of this depth.
 
-    With `zero_branches`, each block starts as its shortcut alone, which stands a higher rate.
+    With `zero_branches`, each block's last batch norm starts with a scale of 0. The block then
+    starts as its shortcut alone, which allows a higher learning rate.
     """
 
     def __init__(self, depth: int, classes: int = 1000, zero_branches: bool = False) -> None:

@@ -36,7 +36,7 @@ class Bottleneck(nn.Module):
 
 
 class Classifier(nn.Module):
-    """As deep and as wide as `weights` are."""
+    """A ResNet whose depth and widths are read from the checkpoint's tensors."""
 
     def __init__(self, weights: Weights) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class Classifier(nn.Module):
 
 
 def made_up_weights(width: int = 8, classes: int = 1000) -> Weights:
-    """A tiny network under the checkpoint's names, for smoke runs."""
+    """Make random weights for a tiny network, with the checkpoint's names, for smoke runs."""
     random = torch.Generator().manual_seed(0)
     layers = ["layer.0", "layer.1", "layer.2", "shortcut"]
     names = [STEM] + [f"{BLOCK.format(stage, 0)}.{layer}" for stage in range(4) for layer in layers]

@@ -11,11 +11,11 @@ from lstm import BiLSTM, dropout
 
 from dawnbench.entry import Config
 
-MASKED = -1e4  # nothing after a softmax, yet finite in float16
+MASKED = -1e4  # This logit is 0 after a softmax, but still finite in float16.
 
 
 def input_signature(letters: int, glove_dim: int) -> dict[str, tf.TensorSpec]:
-    """What the model reads. The sizes left open may change without tracing it again."""
+    """Describe the model's inputs. Sizes that are None can change without a new trace."""
     return {
         "spellings": tf.TensorSpec((None, letters), tf.uint8),  # (W, letters) UTF-8 bytes
         "vectors": tf.TensorSpec((None, glove_dim), tf.float32),  # (W, glove_dim), never trained
@@ -40,7 +40,7 @@ class WordEncoder(keras.Layer):
 
     def call(self, spellings: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
         letters = self.dropout(self.letters(tf.cast(spellings, tf.int32)))  # (W, letters, char_dim)
-        # A convolution, written as a matrix product: cuDNN would tune itself anew for each W.
+        # This convolution is a matrix product, because cuDNN would autotune again for each W.
         places = letters.shape[1] - self.window + 1
         windows = tf.concat([letters[:, i : i + places] for i in range(self.window)], axis=2)
         spelt = tf.nn.relu(tf.reduce_max(self.filters(windows), axis=1))  # (W, char_filters)
@@ -57,7 +57,7 @@ class AttentionFlow(keras.Layer):
     def __init__(self, width: int, exact_match: bool) -> None:
         super().__init__()
         self.of_product = self.add_weight((width,), keras.initializers.Constant(width**-0.5))
-        # Equal words attract attention from the first step on.
+        # These weights start at 1, so matching words attract attention from the first step.
         self.of_match = self.add_weight((2,), "ones") if exact_match else None
         small = keras.initializers.RandomUniform(-(width**-0.5), width**-0.5)
         self.of_passage = self.add_weight((width, 1), small)
@@ -100,7 +100,7 @@ class BiDAF(keras.Model):
         self.end = layers.Dense(1, use_bias=False)
 
     def call(self, batch: dict[str, tf.Tensor], training: bool = False) -> tf.Tensor:
-        """(B, T, 2): for each token, the log-probability of starting and of ending the answer."""
+        """Return (B, T, 2) log-probabilities of each token as the answer's start and end."""
         # Each distinct word is encoded once, and each passage once for all its questions.
         passages, questions = batch["passages"], batch["questions"]
         words = self.words(batch["spellings"], batch["vectors"])
@@ -110,7 +110,8 @@ class BiDAF(keras.Model):
         h = tf.gather(encoded, batch["passage_of"])  # (B, T, D)
         u = self.contextual(tf.gather(words, questions), u_real)  # (B, J, D)
 
-        # Matches enter only here, because above them a passage is shared between questions.
+        # Exact-match features depend on the question, so they enter after the shared passage
+        # encoding.
         forms = tf.transpose(batch["forms"])
         h_forms, u_forms = tf.gather(forms, tokens, axis=1), tf.gather(forms, questions, axis=1)
         same = tf.cast(h_forms[:, :, :, None] == u_forms[:, :, None], h.dtype)  # (2, B, T, J)
@@ -130,7 +131,10 @@ class BiDAF(keras.Model):
 
 
 def span_loss(log_p: tf.Tensor, answers: tf.Tensor) -> tf.Tensor:
-    """Minus the log of the chance of picking any right span. `answers` is (B, K, 2), then -1."""
+    """Return the negative log-likelihood of picking any correct span.
+
+    `answers` is (B, K, 2) first and last tokens, padded with -1.
+    """
     first, last = tf.unstack(tf.maximum(answers, 0), axis=2)  # (B, K) each
     start, end = tf.unstack(log_p, axis=2)  # (B, T) each
     each = tf.gather(start, first, batch_dims=1) + tf.gather(end, last, batch_dims=1)

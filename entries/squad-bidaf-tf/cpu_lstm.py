@@ -10,7 +10,7 @@ import tensorflow as tf
 
 Tensors = tuple[tf.Tensor, ...]
 
-# A gradient `dy` taken back through an activation whose output was `y`, in one operation.
+# Each of these backpropagates `dy` through an activation with output `y`, in one operation.
 sigmoid_slope, tanh_slope = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
 
 
@@ -34,7 +34,7 @@ def fused_lstm(
     )
 
     def gradients(from_above: tf.Tensor) -> Tensors:
-        """The loop holds only what must go step by step. The weights get one large product each."""
+        """Backpropagate through time. The weights' gradients are matrix products after the loop."""
         transposed = tf.transpose(recurrent)
         old_cell, old_h = (tf.concat([zeros[None], y[:-1]], axis=0) for y in (cell, h))
 

@@ -67,7 +67,7 @@ def load(saved: Saved) -> Predictor:
 
 
 def build(config: Config, glove: Glove) -> keras.Model:
-    """Keras makes the weights at the first call."""
+    """Build the model and call it once, because Keras creates the weights at the first call."""
     model = BiDAF(config.model, glove.vectors.shape[1])
     model(reader(made_up(), glove, config.word_letters)(np.arange(1)))
     return model
@@ -80,7 +80,7 @@ def made_up() -> Corpus:
 
 
 def reader(corpus: Corpus, glove: Glove, letters: int) -> Callable[[Integers], Inputs]:
-    """From question numbers to the model's inputs, with the facts about only their own words."""
+    """Return a function from question indices to the model's inputs for those questions."""
     known = corpus.vocabulary
     tables: Inputs = {
         "spellings": known.spellings(letters),

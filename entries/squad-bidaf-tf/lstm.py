@@ -14,7 +14,7 @@ def dropout(config: Config) -> keras.Layer:
 
 
 class LSTM(layers.LSTM):
-    """Keras's LSTM, which is cuDNN's on a GPU, with a fused kernel for the CPU too."""
+    """An LSTM that runs in cuDNN on a GPU, and in TensorFlow's fused kernel on a CPU."""
 
     def __init__(self, hidden: int) -> None:
         self.on_gpu = bool(tf.config.get_visible_devices("GPU"))

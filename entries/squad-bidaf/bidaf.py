@@ -13,12 +13,12 @@ from torch import Tensor, nn
 
 from dawnbench.entry import Config
 
-MASKED = -1e4  # nothing after a softmax, yet finite in float16
+MASKED = -1e4  # This logit is 0 after a softmax, but still finite in float16.
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """What the model knows of each word in a vocabulary."""
+    """The model's input features for each word of a vocabulary."""
 
     spellings: Tensor  # (words, letters) UTF-8 bytes
     vectors: Tensor  # (words, glove_dim), never trained
@@ -26,9 +26,10 @@ class Lexicon:
 
 
 class Dropout(nn.Module):
-    """Dropout on (rows, steps, features). When locked, all steps of a row share one mask.
+    """Dropout on (rows, steps, features). Locked dropout uses one mask for all steps of a row.
 
-    On a CPU, drawing a random number for each activation costs about as much as an LSTM.
+    Locking saves time on a CPU, where a random number for each activation costs about as much as an
+    LSTM.
     """
 
     def __init__(self, config: Config) -> None:
@@ -57,7 +58,7 @@ class WordEncoder(nn.Module):
 
     def forward(self, spellings: Tensor, vectors: Tensor) -> Tensor:
         letters = self.dropout(self.letters(spellings.long()))  # (W, letters, char_dim)
-        # A convolution, written as a matrix product: cuDNN would tune itself anew for each W.
+        # This convolution is a matrix product, because cuDNN would autotune again for each W.
         windows = letters.unfold(1, self.window, 1).flatten(2)
         spelt = self.filters(windows).max(dim=1).values.relu()  # (W, char_filters)
         x = torch.cat([spelt, vectors.to(spelt.dtype)], dim=1)  # (W, width)
@@ -102,7 +103,7 @@ class AttentionFlow(nn.Module):
         self.of_passage = nn.Linear(width, 1, bias=False)
         self.of_question = nn.Linear(width, 1, bias=False)
         self.of_product = nn.Parameter(torch.full((width,), width**-0.5))
-        # Equal words attract attention from the first step on.
+        # These weights start at 1, so matching words attract attention from the first step.
         self.of_match = nn.Parameter(torch.ones(2)) if exact_match else None
 
     def forward(self, h: Tensor, u: Tensor, h_real: Tensor, u_real: Tensor, same: Tensor) -> Tensor:
@@ -139,7 +140,7 @@ class BiDAF(nn.Module):
         self.end = nn.Linear(width, 1, bias=False)
 
     def forward(self, lexicon: Lexicon, batch: Batch[Tensor]) -> Tensor:
-        """(B, T, 2): for each token, the log-probability of starting and of ending the answer."""
+        """Return (B, T, 2) log-probabilities of each token as the answer's start and end."""
         # Each distinct word is encoded once, and each passage once for all its questions.
         words = self.words(lexicon.spellings[batch.words], lexicon.vectors[batch.words])
         passages = self.contextual(F.embedding(batch.passages, words), batch.passages > 0)
@@ -148,7 +149,8 @@ class BiDAF(nn.Module):
         h = passages.index_select(0, batch.passage_of)  # (B, T, D)
         u = self.contextual(F.embedding(batch.questions, words), u_real)  # (B, J, D)
 
-        # Matches enter only here, because above them a passage is shared between questions.
+        # Exact-match features depend on the question, so they enter after the shared passage
+        # encoding.
         forms = lexicon.forms[batch.words]
         same = forms[tokens].mT[..., None] == forms[batch.questions].mT[:, :, None]  # (B, 2, T, J)
         flow = self.attention(h, u, h_real, u_real, same)  # (B, T, 4D)
@@ -167,6 +169,9 @@ class BiDAF(nn.Module):
 
 
 def span_loss(log_p: Tensor, answers: Tensor) -> Tensor:
-    """Minus the log of the chance of picking any right span. `answers` is (B, K, 2), then -1."""
+    """Return the negative log-likelihood of picking any correct span.
+
+    `answers` is (B, K, 2) first and last tokens, padded with -1.
+    """
     each = log_p.gather(1, answers.clamp(min=0)).sum(dim=2)  # (B, K)
     return -each.masked_fill(answers[:, :, 0] < 0, MASKED).logsumexp(dim=1).mean()

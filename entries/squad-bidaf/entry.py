@@ -55,7 +55,7 @@ def load(saved: Saved) -> Predictor:
 
 
 def look_up(vocabulary: Vocabulary, glove: Glove, letters: int, device: str) -> Lexicon:
-    """The tables stay on the device, so a batch brings nothing but indices."""
+    """Put the words' features on the device once, so that a batch only has to send indices."""
     tables = vocabulary.spellings(letters), vocabulary.vectors(glove), vocabulary.forms()
     return Lexicon(*(to_device(table, device) for table in tables))
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 HEAD_WIDTH = 64
 EPSILON = 1e-12
-# Each part of a name in the Hugging Face checkpoint, and what it is called here.
+# This maps parts of the Hugging Face checkpoint's tensor names to the names used here.
 RENAMED = {
     "distilbert.embeddings.word_embeddings": "words",
     "distilbert.embeddings.position_embeddings": "positions",
@@ -61,7 +61,7 @@ class DistilBert(nn.Module):
 
 
 def from_checkpoint(weights: Mapping[str, Tensor]) -> DistilBert:
-    """As deep and as wide as `weights` are."""
+    """Build a DistilBERT whose depth and width are read from the checkpoint's tensors."""
     for theirs, ours in RENAMED.items():
         weights = {name.replace(theirs, ours): tensor for name, tensor in weights.items()}
     vocabulary, width = weights["words.weight"].shape

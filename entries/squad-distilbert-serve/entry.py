@@ -1,4 +1,4 @@
-"""DistilBERT answers from the few sentences that share the question's rarer words."""
+"""Serves DistilBERT on only those sentences of a passage that share the question's rarer words."""
 
 import json
 import string
@@ -30,8 +30,8 @@ def prepare(saved: Saved, training_items: Items, out: Path) -> None:
     example = tokenizer.encode(training_items.items[0]["question"]).ids[: config.tokens.window]
     engines.export(saved, model, [np.array([example], np.int64)], out / "model", free_axes=[1])
 
-    # The model has seen the training questions, so its F1 on them would flatter any threshold.
-    # Whether an answer's sentence is kept does not depend on the model, so that is what is counted.
+    # The model was trained on these questions, so its F1 on them would be too optimistic. The
+    # threshold is fitted on recall instead: how often the answer's sentence is kept.
     share = (config.f1.target + config.f1.allowance) / config.f1.stock
     recall = 1 if config.whole_passage else min(share, 1)
     selector = sentences.fit(training_items.items, training_items.truths, recall)

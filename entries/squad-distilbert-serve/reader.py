@@ -1,4 +1,4 @@
-"""From a question and a passage of any length to the answer's text."""
+"""Answers a question about a passage of any length, with a sliding window."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ class Reader:
     tokenizer: Tokenizer
     model: Forward
     tokens: Config
-    """The limits of config.yaml."""
+    """The `tokens` block of config.yaml."""
 
     def answer(self, question: str, passage: str) -> str:
-        """The span with the highest logits in any window."""
+        """Return the text of the span with the highest logits in any window."""
         opening, separator = map(self.tokenizer.token_to_id, ("[CLS]", "[SEP]"))
         asked = self.tokenizer.encode(question, add_special_tokens=False).ids
         prefix = [opening, *asked[: self.tokens.question], separator]
@@ -40,7 +40,7 @@ class Reader:
 
 
 def windows(length: int, size: int, overlap: int) -> Iterator[slice]:
-    """The fewest windows of `size` that cover `length` tokens, each sharing some with the next."""
+    """Cover `length` tokens with windows of `size` tokens that overlap by `overlap`."""
     if size <= overlap:
         raise ValueError("tokens.window must be over tokens.question + tokens.overlap + 3")
     for start in range(0, max(length - overlap, 1), size - overlap):

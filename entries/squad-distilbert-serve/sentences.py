@@ -1,4 +1,4 @@
-"""Choosing the sentences of a passage that are worth reading, by the words of the question."""
+"""Selects the sentences of a passage that share rare words with the question."""
 
 import math
 import re
@@ -9,13 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
-# After . ! or ? and before a capital or a digit, but not after an initial or the likes of "St.".
+# A sentence ends at . ! or ? before a capital or a digit, but not at an initial or at "St.".
 BOUNDARY = re.compile(r"""[.!?](?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)["”)\]]*\s+(?=["“(]?[A-Z0-9])""")
 STEM = re.compile(r"(\w{1,5})\w*")  # "invented" matches "inventor"
 
 
 def split(passage: str) -> list[str]:
-    """Sentences that join to give the passage."""
+    """Split a passage into sentences, keeping all its characters."""
     edges = [0, *(match.end() for match in BOUNDARY.finditer(passage)), len(passage)]
     return [passage[start:end] for start, end in pairwise(edges)]
 
@@ -29,12 +29,12 @@ class Selector:
     rarity: dict[str, float]
     """Each stem's inverse document frequency over training sentences."""
     unseen: float
-    """The rarity of any other stem."""
+    """The rarity of a stem that no training sentence has."""
     threshold: float = 0.0
-    """A sentence is read if it scores this share of the passage's best, or more."""
+    """A sentence is kept if its score is at least this fraction of the passage's best."""
 
     def scores(self, question: str, sentences: Sequence[str]) -> list[float]:
-        """From 0 to 1. A stem counts for less, the more of these sentences have it."""
+        """Score each sentence from 0 to 1. A stem weighs less if several sentences have it."""
         asked = stems(question)
         shared = [asked & stems(sentence) for sentence in sentences]
         spread = Counter(stem for each in shared for stem in each)
@@ -52,7 +52,7 @@ class Selector:
 
 
 def fit(items: Sequence[dict[str, str]], truths: Sequence[list[str]], recall: float) -> Selector:
-    """The strictest selector that keeps `recall` of the answers, plus two standard errors."""
+    """Fit the highest threshold that keeps `recall` of the answers, plus two standard errors."""
     may_lose = 1 - recall - 2 * math.sqrt(recall * (1 - recall) / len(items))
     if may_lose <= 0:
         return Selector({}, 0)  # reads everything

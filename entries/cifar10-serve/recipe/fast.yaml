@@ -1,4 +1,4 @@
 # @package _global_
-# One view of each image; then, while it is in doubt, up to each of the other counts.
+# Each image gets one view. While it stays uncertain, it gets 2 and then 6 views in all.
 views: [1, 2, 6]
-caught: 0.95 # of the early answers that all views would overturn, the share that is to go on
+caught: 0.95 # This fraction of the early answers that more views would change get those views.

@@ -3,9 +3,9 @@
 
 model:
   hidden: 96 # fills whole vector registers, which 100 does not
-  bottleneck: 192 # narrows the attention's 768 outputs before the modelling layers; 0 does not
+  bottleneck: 192 # projects the attention's 768 outputs down to this width; 0 turns it off
   exact_match: true # tells the model which words of the passage are in the question
-  dropout: 0.05 # so few passes hardly overfit
+  dropout: 0.05 # A run of so few epochs hardly overfits.
   locked_dropout: true # one mask for all tokens of a passage
 
 epochs: 2.5

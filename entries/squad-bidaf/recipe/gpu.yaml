@@ -1,5 +1,5 @@
 # @package _global_
-# The fast recipe in batches that fill a GPU, where an LSTM's time hardly grows with their size.
+# The fast recipe with larger batches. On a GPU, an LSTM's time hardly grows with the batch size.
 defaults:
   - fast
   - _self_
