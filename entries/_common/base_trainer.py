@@ -49,11 +49,14 @@ class BaseTrainer(ABC, Generic[Loss]):
         return int(self.step * self.run.config.batch_size)
 
     @property
+    def rate_factor(self) -> float:
+        """The schedule's factor on the peak learning rate in the step in progress."""
+        return rate_factor(self.run.config.schedule, (self.step + 0.5) / self.steps)
+
+    @property
     def learning_rate(self) -> float:
         """The learning rate of the step in progress."""
-        config = self.run.config
-        progress = (self.step + 0.5) / self.steps
-        return float(config.optimizer.lr * rate_factor(config.schedule, progress))
+        return float(self.run.config.optimizer.lr * self.rate_factor)
 
     @property
     def average_decay(self) -> float:

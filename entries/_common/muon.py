@@ -54,8 +54,8 @@ class Muon(torch.optim.Optimizer):
         momentum: float,
         weight_decay: float = 0,
     ) -> None:
-        settings = {"lr": lr, "other": other_lr / lr, "momentum": momentum, "decay": weight_decay}
-        super().__init__(weights, settings)
+        settings = {"lr": lr, "other": other_lr / lr, "momentum": momentum}
+        super().__init__(weights, settings | {"weight_decay": weight_decay})
         self.dtype = dtype
 
     @torch.no_grad()
@@ -68,7 +68,7 @@ class Muon(torch.optim.Optimizer):
                     state["velocity"] = torch.zeros_like(weight)
                 step = look_ahead(weight.grad, state["velocity"], momentum)
                 # The decay is scaled to match its long-run effect under SGD with this momentum.
-                weight.mul_(1 - other_lr * group["decay"] / (1 - momentum))
+                weight.mul_(1 - other_lr * group["weight_decay"] / (1 - momentum))
                 if weight.ndim == 4:
                     filters[weight] = step
                 else:

@@ -10,33 +10,15 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from _common.base_trainer import BaseTrainer
-from _common.muon import Muon
 from _common.torch_device import training_dtype
-from dawnbench.entry import Config, Saved, Training
+from _common.torch_optimizers import build_optimizer
+from dawnbench.entry import Saved, Training
 
 Model = TypeVar("Model", bound=nn.Module)
 Batch = TypeVar("Batch")
 
 WEIGHTS = "weights.pt"  # for prediction
 PROGRESS = "progress.pt"  # for resuming
-
-
-def build_optimizer(model: nn.Module, config: Config, dtype: torch.dtype) -> torch.optim.Optimizer:
-    """`config.name` picks the algorithm; the other keys are its arguments."""
-    options = {key: value for key, value in config.items() if key != "name"}
-    if config.name == "sgd":
-        sgd = torch.optim.SGD(model.parameters(), fused=True, **options)
-        # The fused kernel wants all buffers or none, but stochastic depth skips some weights.
-        for weight in model.parameters():
-            sgd.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
-        return sgd
-    if config.name == "adam":
-        return torch.optim.Adam(model.parameters(), fused=True, **options)
-    if config.name == "rmsprop":
-        return torch.optim.RMSprop(model.parameters(), foreach=True, **options)
-    if config.name == "muon":
-        return Muon(model.parameters(), dtype, **options)
-    raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam, rmsprop or muon")
 
 
 class Trainer(BaseTrainer[Tensor]):
@@ -65,7 +47,8 @@ class Trainer(BaseTrainer[Tensor]):
         if recurrent and run.device == "cuda" and self.dtype == torch.bfloat16:
             # PyTorch sends a bfloat16 LSTM to cuDNN only from cuDNN 9.13 on. Float16 always goes.
             self.dtype = torch.float16
-        self.optimizer = build_optimizer(model, run.config.optimizer, self.dtype)
+        self.optimizer = build_optimizer(run, model, self.dtype)
+        self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
         # Small float16 gradients vanish unless the loss is scaled up.
         self.scaler = torch.amp.GradScaler(run.device, enabled=self.dtype == torch.float16)
         # These tensors alias the model's own, and include batch norm's running statistics.
@@ -105,8 +88,8 @@ class Trainer(BaseTrainer[Tensor]):
     def update(self, loss: Tensor) -> None:
         """Take one optimiser step. `loss` is the mean over this rank's rows of the batch."""
         config = self.run.config
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.learning_rate
+        for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
+            group["lr"] = peak * self.rate_factor
 
         # DDP averages the ranks' gradients, so each loss is weighted by its share of the batch.
         torch.autograd.backward(self.scaler.scale(loss * (self.share * self.run.world_size)))

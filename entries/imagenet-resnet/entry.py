@@ -35,8 +35,6 @@ def train(run: Training) -> None:
     set_up_training(run)
     feed = Feed(run)
     trainer = Trainer(run, Classifier(config).to(device))
-    if not config.decay_norms:
-        spare_norms_and_biases(trainer.optimizer)
 
     def loss_of(crops: Bytes, classes: Integers) -> Tensor:
         with trainer.autocast():
@@ -67,11 +65,3 @@ def load(saved: Saved) -> Predictor:
         return torch.topk(logits, 5).indices
 
     return best_five
-
-
-def spare_norms_and_biases(optimizer: torch.optim.Optimizer) -> None:
-    """Move the weights of one dimension to a group without weight decay."""
-    (group,) = optimizer.param_groups
-    spared = [weight for weight in group["params"] if weight.ndim == 1]
-    group["params"] = [weight for weight in group["params"] if weight.ndim > 1]
-    optimizer.add_param_group({"params": spared, "weight_decay": 0})

@@ -10,9 +10,11 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, cast
 
+import numpy as np
 import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
+from PIL import Image
 
 from dawnbench import entries
 from dawnbench.entry import Config, Saved, Training
@@ -44,6 +46,8 @@ def import_entry() -> Iterator[Callable[..., ModuleType]]:
     added = []
 
     def import_entry(name: str, module: str = "entry") -> ModuleType:
+        for file in (ENTRIES / name).glob("*.py"):  # Several entries have a `resnet.py`.
+            sys.modules.pop(file.stem, None)
         added.append(str(ENTRIES / name))
         sys.path.insert(0, added[-1])
         spec = importlib.util.spec_from_file_location(module, ENTRIES / name / f"{module}.py")
@@ -66,6 +70,25 @@ def config_of() -> Callable[..., Config]:
         return Config(cast(dict[str, Any], OmegaConf.to_container(config, resolve=True)))
 
     return config_of
+
+
+@pytest.fixture
+def write_images(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str, int], Path]:
+    """Write a training split of noise in three classes, laid out as the named entry reads it."""
+
+    def write_images(name: str, count: int) -> Path:
+        folder = tmp_path_factory.mktemp("split")
+        images = np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
+        if name.startswith("cifar10"):
+            np.save(folder / "images.npy", images)
+            np.save(folder / "labels.npy", np.arange(count) % 3)
+            return folder
+        for number, image in enumerate(images):
+            (folder / str(number % 3)).mkdir(exist_ok=True)
+            Image.fromarray(image).save(folder / str(number % 3) / f"{number}.JPEG")
+        return folder
+
+    return write_images
 
 
 @pytest.fixture

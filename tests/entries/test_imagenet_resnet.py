@@ -1,6 +1,5 @@
 """The imagenet-resnet entry. PyTorch is imported inside the tests, so collection needs none."""
 
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,9 +17,7 @@ COLOURS = [(200, 0, 0), (0, 200, 0), (0, 0, 200)]
 
 
 @pytest.fixture
-def entry(import_entry, monkeypatch):
-    """Other entries have a module called `resnet` too."""
-    monkeypatch.setitem(sys.modules, "resnet", import_entry(NAME, "resnet"))
+def entry(import_entry):
     return import_entry(NAME)
 
 
@@ -75,19 +72,6 @@ def test_short_batches_are_saved_up_and_no_sample_is_lost(import_entry):
 def test_parameter_counts_are_the_published_ones(entry, depth, millions):
     with entry.torch.device("meta"):
         assert round(sum(p.numel() for p in entry.ResNet(depth).parameters()) / 1e6, 1) == millions
-
-
-@pytest.mark.frameworks
-def test_only_convolutions_and_the_classifiers_matrix_decay(entry):
-    torch = entry.torch
-    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))
-    optimizer = torch.optim.SGD(model.parameters(), lr=1, weight_decay=0.5)
-    entry.spare_norms_and_biases(optimizer)
-    for weight in model.parameters():
-        weight.data.fill_(1)
-        weight.grad = torch.zeros_like(weight)
-    optimizer.step()
-    assert [weight.mean().item() for weight in model.parameters()] == [0.5, 1, 1, 1]
 
 
 @pytest.mark.frameworks

@@ -1,7 +1,6 @@
 """The TensorFlow entries: equal to their PyTorch twins, on several devices and when resumed."""
 
 import json
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +35,7 @@ def test_twins_have_the_same_choices_and_values(config_of: Composer, name: str) 
 
 @pytest.fixture
 def fresh(import_entry: Importer) -> Importer:
-    """Import from an entry, with its own modules: a twin's have the same names."""
+    """`import_entry`, with both frameworks on one thread and TensorFlow on two CPU devices."""
     import keras
     import tensorflow as tf
     import torch
@@ -50,17 +49,7 @@ def fresh(import_entry: Importer) -> Importer:
     keras.config.set_dtype_policy("float32")
     torch.set_num_threads(1)
 
-    def forget_modules(name: str) -> None:
-        for file in (paths.ENTRIES / name).glob("*.py"):
-            sys.modules.pop(file.stem, None)
-
-    def fresh(name: str, module: str = "entry") -> ModuleType:
-        forget_modules(name)
-        imported = import_entry(name, module)
-        forget_modules(name)
-        return imported
-
-    return fresh
+    return import_entry
 
 
 def copy_weights(source: Any, target: Any, noise: float = 0.02) -> None:
