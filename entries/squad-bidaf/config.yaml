@@ -1,8 +1,11 @@
 # make entry ENTRY=squad-bidaf
-# What all recipes share. The rest is in recipe/: fast (the default), gpu and seed.
+# What all recipes share. The rest is in recipe/: fast (the default on a CPU), gpu and seed.
 defaults:
   - _self_
   - recipe: fast
+
+by_device:
+  cuda: [recipe=gpu]
 
 task: squad
 
