@@ -18,8 +18,10 @@ class LSTM(layers.LSTM):
 
     def __init__(self, hidden: int) -> None:
         self.on_gpu = bool(tf.config.get_visible_devices("GPU"))
-        # The CPU's kernel has no bfloat16.
-        super().__init__(hidden, return_sequences=True, dtype=None if self.on_gpu else "float32")
+        # By default Keras silently falls back from cuDNN to a slow loop; `use_cudnn` makes that an
+        # error. The CPU's kernel has no bfloat16.
+        options = {"use_cudnn": True} if self.on_gpu else {"dtype": "float32"}
+        super().__init__(hidden, return_sequences=True, **options)
 
     def call(self, sequences: tf.Tensor, initial_state: None = None) -> tf.Tensor:
         """(rows, steps, inputs) to (rows, steps, hidden), always from a state of zeros."""
