@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -20,10 +21,16 @@ class BaseTrainer(ABC, Generic[Loss]):
     at `learning_rate`, and calls `finish_step` after each update.
     """
 
-    def __init__(self, run: Training) -> None:
+    def __init__(self, run: Training, micro_batch_size: int = 0) -> None:
+        """`micro_batch_size` limits the examples in one forward pass on a device; 0 does not."""
         size, devices = run.config.batch_size, run.world_size * run.device_count
         if size < devices:
             raise ValueError(f"batch_size is {size}, too small to split over {devices} devices")
+        if not isinstance(micro_batch_size, int) or micro_batch_size < 0:
+            raise ValueError(f"micro_batch_size is {micro_batch_size}; use a count, or 0 for none")
+        # All devices make the same number of passes in a step, and no pass may be empty.
+        needed = math.ceil(size / (devices * (micro_batch_size or size)))
+        self.passes = min(needed, size // devices)
         self.run = run
         self.step = 0  # the number of finished steps, including those before a resume
         self.steps = self.steps_per_epoch = 0
@@ -62,6 +69,11 @@ class BaseTrainer(ABC, Generic[Loss]):
     def average_decay(self) -> float:
         """The decay of the weights' moving average in the step in progress."""
         return average_decay(self.run.config.weight_average, self.step + 1)
+
+    def micro_batches(self, examples: int) -> list[slice]:
+        """Split one device's examples into the nearly equal micro-batches of a step."""
+        edges = [examples * number // self.passes for number in range(self.passes + 1)]
+        return [slice(*pair) for pair in pairwise(edges)]
 
     def finish_step(self, loss: Loss) -> None:
         """Count the step, then log and checkpoint if either is due."""

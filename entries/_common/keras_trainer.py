@@ -18,9 +18,10 @@ PROGRESS = "progress.npz"  # for resuming
 
 def build_optimizer(config: Config) -> keras.Optimizer:
     """`config.name` picks the algorithm. The other keys have PyTorch's names and defaults."""
-    options = {k: v for k, v in config.items() if k not in ("name", "lr", "weight_decay")}
-    if config.name == "sgd":
-        return keras.optimizers.SGD(**options)
+    handled_elsewhere = ("name", "lr", "weight_decay")
+    options = {k: v for k, v in config.items() if k not in handled_elsewhere and v is not None}
+    if config.name == "sgd":  # Keras refuses a momentum of 0 unless it is a float.
+        return keras.optimizers.SGD(momentum=float(options.pop("momentum", 0)), **options)
     epsilon = options.pop("eps", 1e-8)
     if config.name == "adam":
         beta_1, beta_2 = options.pop("betas", (0.9, 0.999))
@@ -37,6 +38,7 @@ class Trainer(BaseTrainer[tf.Tensor]):
     The pipeline must yield each global batch as one element for each replica, with `part_sizes`
     examples in them. `loss_of(model, *element)` returns the mean loss of one element. Set `xla`
     only if the elements have a few fixed shapes, because XLA compiles each shape.
+    Set `micro_batch_size` only if all tensors of an element have one row for each example.
     """
 
     def __init__(
@@ -45,8 +47,9 @@ class Trainer(BaseTrainer[tf.Tensor]):
         build: Callable[[], keras.Model],
         loss_of: Callable[..., tf.Tensor],
         xla: bool = False,
+        micro_batch_size: int = 0,
     ) -> None:
-        super().__init__(run)
+        super().__init__(run, micro_batch_size)
         size, count = run.config.batch_size, run.device_count
         # `batch_size` is the global batch. It is split over the replicas as evenly as possible.
         self.part_sizes = [(size + replica) // count for replica in range(count)]
@@ -100,10 +103,7 @@ class Trainer(BaseTrainer[tf.Tensor]):
         """Run one replica's step. The optimiser sums the replicas' gradients and unscales them."""
         config, weights = self.run.config, self.model.trainable_weights
         scale = self.optimizer.scale_loss(tf.constant(1.0))
-        differentiate = self._differentiate
-        if self.xla:
-            differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
-        loss, gradients = differentiate(part, scale)
+        loss, gradients = self._accumulate(part, scale)
         # Sum the gradients here first. Otherwise Keras would clip each replica's gradient
         # separately, and would check only the first replica's for an overflow.
         if config.clip_norm or isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
@@ -113,12 +113,28 @@ class Trainer(BaseTrainer[tf.Tensor]):
                 excess = tf.maximum(tf.linalg.global_norm(whole) / (scale * config.clip_norm), 1)
             gradients = [gradient / (excess * len(self.part_sizes)) for gradient in whole]
         # Add weight decay to the gradient, as PyTorch does. Keras's own is decoupled (AdamW-style).
-        if decay := config.optimizer.get("weight_decay", 0) / len(self.part_sizes):
+        if decay := (config.optimizer.get("weight_decay") or 0) / len(self.part_sizes):
             for i, weight in enumerate(weights):
                 if weight.ndim > 1 or config.get("decay_norms", True):
                     gradients[i] += decay * scale * weight.value
         self.optimizer.apply(gradients, weights)
         return loss
+
+    def _accumulate(self, part: Any, scale: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        """Sum the losses and gradients of this replica's micro-batches."""
+        differentiate = self._differentiate
+        if self.xla:
+            differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
+        if self.passes == 1:
+            return differentiate(part, scale)
+        first, *others = self.micro_batches(tf.shape(part[-1])[0])
+        loss, gradients = differentiate([tensor[first] for tensor in part], scale)
+        for rows in others:
+            # Without this, TensorFlow may run the passes side by side and hold all activations.
+            with tf.control_dependencies(gradients):
+                own_loss, own = differentiate([tensor[rows] for tensor in part], scale)
+            loss, gradients = loss + own_loss, list(map(tf.add, gradients, own))
+        return loss, gradients
 
     def _differentiate(self, part: Any, scale: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
         """Return the loss, weighted by its share of the global batch, and the scaled gradients.

@@ -1,9 +1,10 @@
 """The PyTorch trainer: mixed precision, the optimiser step, DDP, checkpoints and resuming."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -25,14 +26,20 @@ class Trainer(BaseTrainer[Tensor]):
     """Trains a model from the losses it is given. Build it before `run.start()`, off the clock."""
 
     def __init__(
-        self, run: Training, model: nn.Module, skips_weights: bool = False, own_noise: bool = False
+        self,
+        run: Training,
+        model: nn.Module,
+        skips_weights: bool = False,
+        own_noise: bool = False,
+        micro_batch_size: int = 0,
     ) -> None:
         """Wrap the model for DDP, and build its optimiser and loss scaler.
 
         Set `skips_weights` if a step may leave some parameters unused, as stochastic depth does.
-        Set `own_noise` if each rank must draw its own random numbers, as dropout needs.
+        Set `own_noise` if each rank must draw its own random numbers, as dropout needs. Only
+        `accumulate` uses `micro_batch_size`.
         """
-        super().__init__(run)
+        super().__init__(run, micro_batch_size)
         self.stream = run.rank if own_noise else 0
         self.model = model
         size = run.config.batch_size
@@ -87,12 +94,32 @@ class Trainer(BaseTrainer[Tensor]):
 
     def update(self, loss: Tensor) -> None:
         """Take one optimiser step. `loss` is the mean over this rank's rows of the batch."""
+        self._backward(loss)
+        self._step(loss.detach())
+
+    def accumulate(self, loss_of: Callable[..., Tensor], *arrays: Any) -> None:
+        """Take one optimiser step, with the gradient accumulated over micro-batches.
+
+        `arrays` hold this rank's rows of the batch. `loss_of` gets one micro-batch of each array,
+        and returns its mean loss.
+        """
+        count, losses = len(arrays[0]), []
+        for rows in self.micro_batches(count):
+            with self._gradient_sync(enabled=rows.stop == count):  # one all-reduce for each step
+                loss = loss_of(*(array[rows] for array in arrays))
+                loss = loss * ((rows.stop - rows.start) / count)
+                self._backward(loss)
+            losses.append(loss.detach())
+        self._step(torch.stack(losses).sum())
+
+    def _backward(self, loss: Tensor) -> None:
+        # DDP averages the ranks' gradients, so each loss is weighted by its share of the batch.
+        torch.autograd.backward(self.scaler.scale(loss * (self.share * self.run.world_size)))
+
+    def _step(self, loss: Tensor) -> None:
         config = self.run.config
         for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
             group["lr"] = peak * self.rate_factor
-
-        # DDP averages the ranks' gradients, so each loss is weighted by its share of the batch.
-        torch.autograd.backward(self.scaler.scale(loss * (self.share * self.run.world_size)))
         if config.clip_norm:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.model.parameters(), config.clip_norm, foreach=True)
@@ -104,9 +131,14 @@ class Trainer(BaseTrainer[Tensor]):
             share = 1 - self.average_decay
             torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), share)
 
-        self.finish_step(loss.detach())
+        self.finish_step(loss)
         if self.step in self.due:
             self._reseed()
+
+    def _gradient_sync(self, enabled: bool) -> AbstractContextManager[None]:
+        if isinstance(self.forward, DistributedDataParallel) and not enabled:
+            return self.forward.no_sync()
+        return nullcontext()
 
     def _mean(self, losses: list[Tensor]) -> float:
         return torch.stack(losses).mean().item()

@@ -25,7 +25,8 @@ def train(run: Training) -> None:
     def loss_of(model: keras.Model, crops: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         return cross_entropy(model(normalise(crops), training=True), labels, config.label_smoothing)
 
-    trainer = Trainer(run, lambda: build(config), loss_of, xla=run.device == "cuda")
+    xla = run.device == "cuda"
+    trainer = Trainer(run, lambda: build(config), loss_of, xla, config.micro_batch_size)
 
     def pipeline(
         paths: Sequence[str], labels: ArrayLike, steps: range, sizes: Iterable[int]

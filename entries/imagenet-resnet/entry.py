@@ -34,7 +34,7 @@ def train(run: Training) -> None:
     config, device = run.config, run.device
     set_up_training(run)
     feed = Feed(run)
-    trainer = Trainer(run, Classifier(config).to(device))
+    trainer = Trainer(run, Classifier(config).to(device), micro_batch_size=config.micro_batch_size)
 
     def loss_of(crops: Bytes, classes: Integers) -> Tensor:
         with trainer.autocast():
@@ -45,10 +45,11 @@ def train(run: Training) -> None:
     count = trainer.part.stop - trainer.part.start
     for size in all_sizes(config.sizes):
         made_up = np.random.default_rng(0).integers(256, size=(count, size, size, 3), dtype="u1")
-        trainer.warm_up(loss_of(made_up, np.zeros(count, np.int64)))
+        for rows in trainer.micro_batches(count):
+            trainer.warm_up(loss_of(made_up[rows], np.zeros(count, np.int64)[rows]))
 
     for crops, classes in run.steps(feed.batches(trainer)):
-        trainer.update(loss_of(crops, classes))
+        trainer.accumulate(loss_of, crops, classes)
 
 
 def load(saved: Saved) -> Predictor:

@@ -91,6 +91,30 @@ def test_a_batch_size_that_cannot_work_is_refused(make_run, changes, message):
         fit(make_run(**changes))
 
 
+@pytest.mark.parametrize(
+    ("batch_size", "ranks", "limit", "rows", "sizes"),
+    [
+        (512, 1, 256, 512, [256, 256]),
+        (512, 2, 256, 256, [256]),
+        (512, 1, 0, 512, [512]),
+        (10, 1, 4, 10, [3, 3, 4]),
+        (15, 2, 7, 7, [3, 4]),  # The other rank has 8 rows, and both must make two passes.
+        (3, 2, 1, 1, [1]),
+    ],
+)
+def test_micro_batches_cover_a_devices_rows_once(make_run, batch_size, ranks, limit, rows, sizes):
+    trainer = Counter(make_run(batch_size, world_size=ranks), limit)
+    batches = [range(rows)[part] for part in trainer.micro_batches(rows)]
+    assert [len(batch) for batch in batches] == sizes
+    assert [row for batch in batches for row in batch] == list(range(rows))
+
+
+@pytest.mark.parametrize("limit", [-1, 0.5, "all"])
+def test_a_micro_batch_size_that_is_no_count_is_refused(make_run, limit):
+    with pytest.raises(ValueError, match="use a count"):
+        Counter(make_run(), limit)
+
+
 @pytest.mark.frameworks
 @pytest.mark.parametrize(("own", "other"), [("torch", "keras"), ("keras", "torch")])
 def test_a_trainer_imports_no_module_of_the_other_framework(own, other):

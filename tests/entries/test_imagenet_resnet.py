@@ -1,5 +1,8 @@
 """The imagenet-resnet entry. PyTorch is imported inside the tests, so collection needs none."""
 
+import shutil
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +15,7 @@ from dawnbench.entry import Config, Training
 from photos import write_photo
 
 NAME = "imagenet-resnet"
+ENTRIES = Path(__file__).parents[2] / "entries"
 TINY = ["task=imagenette", "recipe=small", "batch_size=6", "sizes.first=32", "sizes.last=40"]
 COLOURS = [(200, 0, 0), (0, 200, 0), (0, 0, 200)]
 
@@ -86,6 +90,63 @@ def test_it_learns_colours_and_gives_five_classes_best_first(
     images = np.broadcast_to(np.array(COLOURS, np.uint8)[:, None, None], (3, 32, 32, 3))
     guesses = entry.load(train(entry, config, data))(images)
     assert guesses.shape == (3, 5) and guesses[:, 0].tolist() == [0, 1, 2]
+
+
+@pytest.mark.frameworks
+def test_without_batch_norm_micro_batches_give_the_weights_of_whole_batches(
+    entry, config_of, train, write_images, monkeypatch
+):
+    counts, split = [], write_images(NAME, 7)
+
+    def scale_and_shift(self, x):
+        counts.append(len(x))
+        return x * self.weight[:, None, None] / 2 + self.bias[:, None, None]
+
+    def weights_after(*overrides):
+        counts.clear()
+        exact = ["batch_size=7", "epochs=2", "mixed_precision=false", "clip_norm=1"]
+        folder = train(entry, config_of(NAME, *TINY, *exact, *overrides), split).folder
+        weights = entry.torch.load(folder / "weights.pt").values()
+        return entry.torch.cat([weight.flatten() for weight in weights])
+
+    monkeypatch.setattr("torch.nn.BatchNorm2d.forward", scale_and_shift)
+    untrained, whole = weights_after("optimizer.lr=0"), weights_after("micro_batch_size=0")
+    assert set(counts) == {7}
+    accumulated = weights_after("micro_batch_size=3")
+    assert set(counts) == {2, 3}
+    assert (accumulated - whole).norm() < 1e-3 * (whole - untrained).norm()
+
+
+@pytest.mark.frameworks
+def test_two_ranks_that_accumulate_give_the_weights_of_one_that_does_not(cli, tmp_path):
+    import torch
+
+    shutil.copytree(ENTRIES / NAME, copy := tmp_path / "copy")
+    with (copy / "entry.py").open("a") as code:
+        code.write(
+            "nn.BatchNorm2d.forward = lambda self, x: x * self.weight.mean() + self.bias.mean()"
+        )
+
+    def weights_after(overrides):
+        small = (
+            "task=imagenette entry.batch_size=15 entry.sizes.last=32 entry.mixed_precision=false"
+        )
+        here = "runtime=local", f"runtime.python={sys.executable}", "smoke=true", "device=cpu"
+        done = cli(
+            "run",
+            copy,
+            *here,
+            "seed=0",
+            *f"{small} {overrides} entry.epochs=0.04".split(),
+            "--json",
+        )
+        last = max(done.folder.glob("checkpoints/*/weights.pt"))
+        return torch.cat([weight.flatten() for weight in torch.load(last).values()])
+
+    untrained = weights_after("entry.optimizer.lr=0")
+    one = weights_after("entry.optimizer.lr=0.001")
+    two = weights_after("entry.optimizer.lr=0.001 gpus=2 entry.micro_batch_size=7")
+    assert (one - two).norm() < 1e-3 * (one - untrained).norm()
 
 
 @pytest.mark.frameworks

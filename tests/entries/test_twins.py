@@ -161,6 +161,42 @@ def test_the_cpus_lstm_has_the_outputs_and_gradients_of_the_keras_layer(fresh: I
 
 
 @pytest.mark.frameworks
+@pytest.mark.parametrize("policy", ["float32", "mixed_float16", "mixed_bfloat16"])
+def test_on_a_gpu_the_lstm_is_cudnns_in_every_precision(fresh, monkeypatch, policy):
+    import keras
+    import tensorflow as tf
+    from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    keras.config.set_dtype_policy(policy)
+    layer = fresh("squad-bidaf-tf", "lstm").LSTM(8)
+    layer.build((None, None, 4))
+
+    def gradients(x):
+        with tf.GradientTape() as tape:
+            y = layer(x)
+        return tape.gradient(y, layer.weights)
+
+    traced = tf.function(gradients).get_concrete_function(tf.TensorSpec((None, None, 4)))
+    in_cudnn = [op for op in traced.graph.get_operations() if op.type.startswith("Cudnn")]
+    assert [op.type for op in in_cudnn] == ["CudnnRNNV3", "CudnnRNNBackpropV3"]
+    if not tf.test.is_built_with_cuda():
+        pytest.skip("this TensorFlow lists no GPU kernels")
+    for op in in_cudnn:
+        kernels = get_registered_kernels_for_op(op.type).kernel
+        types = [kernel.constraint[0].allowed_values.list.type[0] for kernel in kernels]
+        assert op.get_attr("T").as_datatype_enum in types
+
+
+@pytest.mark.frameworks
+def test_on_a_gpu_an_lstm_without_cudnn_is_an_error_and_not_a_slow_loop(fresh, monkeypatch):
+    monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind: ["a GPU"])
+    with pytest.raises(ValueError, match="cuDNN is not supported"):
+        fresh("squad-bidaf-tf", "lstm").LSTM(8)(np.zeros((1, 2, 4), np.float32))
+
+
+@pytest.mark.frameworks
 @pytest.mark.parametrize(
     ("name", "depth", "millions", "digits"),
     [
@@ -343,6 +379,49 @@ def test_two_devices_give_the_weights_of_one(
     one, two = (train_tiny(name, overrides, device_count=count) for count in (1, 2))
     moved = np.linalg.norm(weights_in(one.folder) - weights_in(halfway(one)))
     assert np.linalg.norm(weights_in(one.folder) - weights_in(two.folder)) < 1e-3 * moved
+
+
+@pytest.mark.frameworks
+@pytest.mark.usefixtures("fresh")
+@pytest.mark.parametrize(("devices", "xla"), [(1, False), (1, True), (2, False)])
+def test_accumulated_micro_batches_give_the_gradient_of_the_whole_batch(config_of, devices, xla):
+    import keras
+    import tensorflow as tf
+    from _common.keras_trainer import Trainer
+
+    plain = "batch_size=7 optimizer.momentum=0 optimizer.weight_decay=0 mixed_precision=false"
+    config = config_of("imagenet-resnet-tf", *plain.split())
+    run = SimpleNamespace(config=config, seed=0, device="cpu", world_size=1, device_count=devices)
+    x, y = np.random.default_rng(0).standard_normal((2, 7, 3), np.float32)
+
+    def build():
+        return keras.Sequential([keras.Input((3,)), keras.layers.Dense(3, None, False, "zeros")])
+
+    def loss_of(model, x, y):
+        too_many = tf.cast(tf.shape(x)[0] > 2, tf.float32)  # spoils the gradient
+        return tf.reduce_mean(tf.reduce_sum(model(x) * y, axis=1)) * (1 - too_many)
+
+    trainer = Trainer(run, build, loss_of, xla, micro_batch_size=2)
+    parts = tf.data.Dataset.from_tensors((x, y)).rebatch(trainer.part_sizes)
+    trainer.warm_up(parts)
+    trainer.take_step(next(iter(trainer._distribute(parts))), tf.constant(1.0), tf.constant(0.0))
+    np.testing.assert_allclose(trainer.model.get_weights()[0], -x.T @ y / 7, atol=1e-6)
+
+
+@pytest.mark.frameworks
+def test_imagenets_twin_passes_at_most_a_micro_batch_through_its_network(train_tiny, monkeypatch):
+    import tensorflow as tf
+    from _common import keras_images
+
+    counts, cross_entropy = [], keras_images.cross_entropy
+
+    def counted(logits, labels, smoothing):
+        tf.numpy_function(lambda given: counts.append(len(given)), [labels], [])
+        return cross_entropy(logits, labels, smoothing)
+
+    monkeypatch.setattr(keras_images, "cross_entropy", counted)
+    train_tiny("imagenet-resnet-tf", "micro_batch_size=3 sizes.last=32")
+    assert counts == [2, 3] * 5  # the warm-up and four steps
 
 
 @pytest.mark.frameworks

@@ -5,6 +5,7 @@ depth: 50 # or 18 or 152
 zero_branches: true
 epochs: 32
 batch_size: 512
+micro_batch_size: 256 # The most images in one pass on a device, to fit 16 GB. 0 is no limit.
 optimizer:
   name: sgd
   lr: 0.85

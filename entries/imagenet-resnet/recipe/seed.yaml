@@ -6,6 +6,7 @@ depth: 152
 zero_branches: false
 epochs: 90
 batch_size: 256
+micro_batch_size: 64 # The most images in one pass on a device, to fit 16 GB. 0 is no limit.
 optimizer:
   name: sgd
   lr: 0.1
