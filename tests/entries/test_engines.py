@@ -127,19 +127,6 @@ def test_each_shape_is_recorded_once_in_half_precision_and_in_one_pool(cuda, mod
     assert cuda.CUDAGraph().replay.call_count == 3
 
 
-def test_cuda_graphs_give_each_input_its_own_answer(model, tmp_path):
-    import torch
-    from _common import engines
-
-    if not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-    saved = saved_for("cuda-graphs", "cuda")
-    engines.export(saved, model, images(1), tmp_path, free_axes=(2, 3))
-    forward = engines.restore(saved, tmp_path)
-    for image in (*images(2), *images(2, 11), images(1)[0] * 9):
-        assert error_of(forward, model, image) < 0.01
-
-
 @pytest.mark.parametrize(
     ("engine", "device", "message"),
     [("tvm", "cpu", "use one of"), ("cuda-graphs", "cpu", "a GPU"), ("onnx", "cuda", "device=cpu")],

@@ -1,46 +1,27 @@
-"""The real command on this machine's GPU, with the frameworks of FRAMEWORK_PYTHON."""
-
-import os
-import subprocess
-import sys
-from functools import cache
+"""Runs the real command on this machine's GPU. docs/gpu.md describes the suite."""
 
 import pytest
 
-from dawnbench.machine import gpus
-
-PYTHON = os.environ.get("FRAMEWORK_PYTHON") or sys.executable
+from gpu.machine import CPU_STANDS_IN, PYTHON, gpu_count
 
 
 @pytest.fixture(autouse=True)
-def own_machine(home, monkeypatch):
-    """As for all other tests, but with the GPUs."""
-    if not gpus.installed():
+def own_machine(home, offline, monkeypatch):
+    """Replace the fixture that hides the GPUs. There is still no Docker and no download."""
+    if not CPU_STANDS_IN and not gpu_count():
         pytest.skip("needs an NVIDIA GPU")
     monkeypatch.setenv("DAWNBENCH_HOME", str(home))
     monkeypatch.setenv("DOCKER_HOST", f"unix://{home}/no-engine")
 
 
-@cache
-def _is_installed(module):
-    found = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
-    return subprocess.run([PYTHON, "-c", found]).returncode == 0
-
-
 @pytest.fixture
-def needs():
-    def needs(*modules):
-        if missing := [module for module in modules if not _is_installed(module)]:
-            pytest.skip(f"needs {' and '.join(missing)} in FRAMEWORK_PYTHON")
-
-    return needs
-
-
-@pytest.fixture
-def smoke(cli):
-    """A command on made-up data, which must succeed. Its output goes into the report."""
+def smoke(cli, monkeypatch):
+    """Run a command on made-up data. It must succeed, and its output goes into the report."""
 
     def call(command, *arguments, device="cuda"):
+        if CPU_STANDS_IN:  # A planted fault reads this variable to act only on the "GPU".
+            monkeypatch.setenv("STANDS_IN_FOR_GPU", "" if device == "cpu" else "1")
+            device = "cpu"
         given = (command, *arguments, "smoke=true", f"device={device}")
         done = cli(*given, "runtime=local", f"runtime.python={PYTHON}", "--json")
         print("$ dawnbench", *given, f"\n{done.err}")
