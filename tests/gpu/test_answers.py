@@ -21,7 +21,7 @@ VARIANTS = [
     ("cifar10-resnet", "optimizer=muon"),
     ("cifar10-resnet", "optimizer=rmsprop entry.mixed_precision=false"),
     ("cifar10-resnet", "optimizer=adam entry.optimizer.name=AdamW entry.optimizer.lr=0.01"),
-    ("cifar10-resnet", "entry.stochastic_depth=true"),
+    ("cifar10-resnet", "entry.stochastic_depth=true entry.last_survival=0.9"),
     ("imagenet-resnet", "loader=pytorch"),
     ("squad-bidaf", "recipe=seed entry.model.exact_match=true"),
 ]
