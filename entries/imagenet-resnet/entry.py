@@ -15,7 +15,7 @@ from dawnbench.entry import Config, Predictor, Saved, Training
 
 
 class Classifier(nn.Module):
-    """A ResNet that takes bytes: a quarter as much to send to a GPU as floats."""
+    """A ResNet that normalises on the device, so the host sends uint8 and not float32."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -34,9 +34,7 @@ def train(run: Training) -> None:
     config, device = run.config, run.device
     set_up_training(run)
     feed = Feed(run)
-    trainer = Trainer(run, Classifier(config).to(device))
-    if not config.decay_norms:
-        spare_norms_and_biases(trainer.optimizer)
+    trainer = Trainer(run, Classifier(config).to(device), micro_batch_size=config.micro_batch_size)
 
     def loss_of(crops: Bytes, classes: Integers) -> Tensor:
         with trainer.autocast():
@@ -47,10 +45,11 @@ def train(run: Training) -> None:
     count = trainer.part.stop - trainer.part.start
     for size in all_sizes(config.sizes):
         made_up = np.random.default_rng(0).integers(256, size=(count, size, size, 3), dtype="u1")
-        trainer.warm_up(loss_of(made_up, np.zeros(count, np.int64)))
+        for rows in trainer.micro_batches(count):
+            trainer.warm_up(loss_of(made_up[rows], np.zeros(count, np.int64)[rows]))
 
     for crops, classes in run.steps(feed.batches(trainer)):
-        trainer.update(loss_of(crops, classes))
+        trainer.accumulate(loss_of, crops, classes)
 
 
 def load(saved: Saved) -> Predictor:
@@ -67,11 +66,3 @@ def load(saved: Saved) -> Predictor:
         return torch.topk(logits, 5).indices
 
     return best_five
-
-
-def spare_norms_and_biases(optimizer: torch.optim.Optimizer) -> None:
-    """Move the weights of one dimension to a group without weight decay."""
-    (group,) = optimizer.param_groups
-    spared = [weight for weight in group["params"] if weight.ndim == 1]
-    group["params"] = [weight for weight in group["params"] if weight.ndim > 1]
-    optimizer.add_param_group({"params": spared, "weight_decay": 0})
