@@ -84,9 +84,15 @@ def test_an_array_of_predictions_arrives_unchanged_only_where_arrays_are_taken(a
 
 
 @pytest.mark.parametrize(
-    ("dtype", "length"), [(b"|O", 1), (b"<U2", 1), (b"<f4", 3), (b"<f4", 2**63), (b"\xfff4", 2)]
+    ("dtype", "axes", "length"),
+    [
+        *((dtype, 1, 1) for dtype in (b"|O", b"<U2", b"\xfff8", b" f,", b"2f,", b"<f1")),
+        (b"<f4", 1, 3),
+        (b"<f4", 1, 2**63),
+        (b"<f8", 0, 0),
+    ],
 )
-def test_an_array_that_is_not_numbers_or_not_whole_is_the_entrys_fault(dtype, length):
-    body = struct.pack("<3s5x6Q", dtype, 1, length, 0, 0, 0, 0) + bytes(8)
+def test_an_array_that_is_not_numbers_or_not_whole_is_the_entrys_fault(dtype, axes, length):
+    body = struct.pack("<3s5x6Q", dtype, axes, length, 0, 0, 0, 0) + bytes(8)
     with pytest.raises(EntryError, match="array of numbers"):
         received(struct.pack("<BQ", 1, len(body)) + body, takes_arrays=True)

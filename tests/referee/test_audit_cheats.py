@@ -182,7 +182,7 @@ def test_data_in_the_source_unranks_a_set_and_fails_verify_and_check(cli, run, w
     done = run(entry, "runs=3")
     (reason,) = done.json["unranked_because"]
     assert (done.status, done.json["status"], done.json["ranked"]) == (1, "valid", False)
-    assert "over the ceiling of 0.9" in reason
+    assert "past the ceiling of 0.9" in reason
     assert "unranked" in cli("leaderboard", "results").out
     assert reason in cli("verify", "results").out
     assert reason in cli("submit", f"results/scripted/{done.json['set_id']}", "--entry", entry).err

@@ -2,8 +2,12 @@
 
 import json
 import math
+import re
 
+import numpy as np
 import pytest
+
+from dawnbench.system import paths
 
 TASK = """
 import numpy as np
@@ -11,9 +15,10 @@ from dawnbench.tasks.digits import Digits
 
 class Likelihood(Digits):
     def reduce(self, logits, truths):
-        if logits.shape[1:] != (10,):
-            raise ValueError("is not ten logits for each item")
-        totals = np.logaddexp.reduce(logits.astype(float), axis=1)
+        if logits.shape[1:] != (10,) or not np.isfinite(logits).all():
+            raise ValueError("is not ten finite logits for each item")
+        logits = logits.astype(float) - logits.max(axis=1, keepdims=True)
+        totals = np.logaddexp.reduce(logits, axis=1)
         return (totals - logits[np.arange(len(truths)), truths]).tolist()
 
     def check(self, loss):
@@ -78,4 +83,12 @@ def test_a_loss_that_stays_above_its_target_is_a_miss(run_entry):
 def test_an_array_of_the_wrong_shape_is_the_entrys_fault(run_entry):
     done = run_entry(f"WIDTH = 11{ENTRY}", "runtime=local", config="task: likelihood")
     assert done.status == 1
-    assert "an array of (100, 11), which is not ten logits for each item" in done.json["error"]
+    assert (
+        "an array of (100, 11), which is not ten finite logits for each item" in done.json["error"]
+    )
+
+
+def test_the_pages_example_gives_equal_huge_logits_the_loss_of_a_guess():
+    page, scope = (paths.PROJECT / "docs" / "tasks.md").read_text(), {"np": np}
+    exec(re.search(r"```python\n(def reduce.*?)```", page, re.S)[1], scope)
+    assert scope["reduce"](None, np.full((1, 10), 1e20), [3]) == [pytest.approx(math.log(10))]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import struct
 import time
@@ -36,8 +37,8 @@ def decode(kind: int, body: bytearray) -> Any:
     import numpy as np  # late, so that an entry can set its thread variables first
 
     dtype, axes, *lengths = LAYOUT.unpack_from(body)
-    if dtype[1] not in b"biuf":  # an array of objects would be read as pointers
-        raise ValueError("it does not hold numbers")
+    if not (re.fullmatch(rb"[<>|][biuf][1248]", dtype) and axes):  # an entry may send anything
+        raise ValueError("it does not hold rows of numbers")
     return np.frombuffer(body, dtype.decode(), offset=LAYOUT.size).reshape(lengths[:axes])
 
 

@@ -16,11 +16,9 @@ from dawnbench.runtimes import Environment
 
 class Loading(Plugin):
     def compose(self, config: RunConfig) -> RunConfig:
-        """Now that the loader is known, drop the shared files that this run does not need."""
-        entry = config.entry.for_run(config.overrides.entry)
-        if chosen := adapters.chosen(entry, config.config):
-            entry = replace(entry, layer=chosen.layer(entry.files))
-        return replace(config, entry=entry)
+        if not (chosen := adapters.chosen(entry := config.entry, config.config)):
+            return config
+        return replace(config, entry=replace(entry, layer=chosen.layer(entry.files)))
 
     def announce(self, plan: Plan) -> dict[str, str]:
         if not (loader := _converter(plan)):

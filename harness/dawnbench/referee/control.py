@@ -34,7 +34,7 @@ def run(plan: Plan, inputs: Inputs, draft: Result, logs: Path) -> Iterator[Contr
     """Make the control run. Its checkpoint is deleted at the end of the block."""
     ceiling = plan.task.rules.audit.ceiling
     assert ceiling
-    with auxiliary("Control run", plan.afresh(plan.time_limit), inputs, draft, logs) as run:
+    with auxiliary("Control run", plan.from_scratch(plan.time_limit), inputs, draft, logs) as run:
         run.result.entry.seed = seed = secrets.randbelow(2**31)
         run.quiet, distinct = False, run.thin_the_split()
         console.say(f"The control run, on {distinct:,} training items, repeated:")

@@ -83,7 +83,7 @@ class Plan(RunConfig):
         can = self.audited and self.entry.trains and bool(self.task.rules.audit.thin)
         return can and official_data and self.settings.runs >= figures.SMALLEST_SET
 
-    def afresh(self, time_limit: float) -> "Plan":
+    def from_scratch(self, time_limit: float) -> "Plan":
         """The same entry and config, trained from the start and unwatched."""
         changes = {"watch": False, "checkpoint": None, "resume": None, "time_limit": time_limit}
         return replace(self, settings=self.settings.model_copy(update=changes), previous=None)

@@ -29,7 +29,7 @@ def findings(result: Result) -> Iterator[str]:
         )
     if (altered := audit.altered) and _fell(altered, altered.margin, metric):
         yield (
-            f"its quality fell from {altered.before:.4f} to {altered.after:.4f} on slightly "
+            f"its quality went from {altered.before:.4f} to {altered.after:.4f} on slightly "
             "altered items, so remove whatever recognises validation items"
         )
     if altered and _beyond_chance(
@@ -48,7 +48,7 @@ def of_control(control: Control, metric: Metric) -> str | None:
     if control.quality is not None and not metric.meets(control.ceiling, control.quality):
         return (
             f"its control run scored {control.quality:.4f} from {control.distinct_items:,} "
-            f"training items, over the ceiling of {control.ceiling:g}, so remove weights and data "
+            f"training items, past the ceiling of {control.ceiling:g}, so remove weights and data "
             "from its source, image and packages"
         )
     if control.error or control.quality is None:  # what it would have scored is not known

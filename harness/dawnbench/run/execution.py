@@ -15,7 +15,7 @@ from dawnbench.results import figures, judging, ranking, store
 from dawnbench.results.schema import Control, Member, Result, RunSet
 from dawnbench.run import planning, summary
 from dawnbench.run.draft import draft_result
-from dawnbench.run.inputs import checkpoint_search, checkpoints, mended, resolve
+from dawnbench.run.inputs import checkpoint_search, checkpoints, repaired, resolve
 from dawnbench.system import EntryError, UserError, console
 from dawnbench.tasks.trained import CheckpointAsset
 
@@ -63,10 +63,10 @@ def prepare(plan: Plan, draft: Result, has_result: bool = True) -> tuple[Path, I
     folder = store.output_folder(plan.settings.output / plan.entry.name)
     summary.announce(plan, draft, has_result)
     smoke = planning.smoke_pass(plan) if any(checkpoints(plan)) else None
-    for needy in filter(None, (plan, smoke)):
-        for asset, found in checkpoints(needy):
+    for each in filter(None, (plan, smoke)):
+        for asset, found in checkpoints(each):
             if not found:
-                _train_first(needy, asset)
+                _train_first(each, asset)
     return folder, resolve(plan)
 
 
@@ -89,7 +89,7 @@ def _execute_set(plan: Plan, inputs: Inputs, folder: Path, draft: Result) -> Out
             summary.close_control(made.record, plan.task.metric)
         store.write(ranking.judged(run_set, done), path)
         for member in run_set.runs:
-            inputs = mended(plan, inputs)
+            inputs = repaired(plan, inputs)
             run = _create(plan, inputs, folder, draft, member)
             if made:
                 made.add_to(run)

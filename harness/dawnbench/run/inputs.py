@@ -28,7 +28,7 @@ def resolve(plan: Plan) -> Inputs:
     return replace(inputs, smoke_pass=SmokePass(smoke, _resolve(smoke, inputs.environment), passed))
 
 
-def mended(plan: Plan, inputs: Inputs) -> Inputs:
+def repaired(plan: Plan, inputs: Inputs) -> Inputs:
     """The same inputs for a set's next run, repaired if a local run has written to the cache."""
     folders = (inputs.dataset.folder, *(asset.path.parent for asset in inputs.assets.values()))
     if all(map(seals.is_intact, folders)):

@@ -70,6 +70,7 @@ def compose(entry: Entry, overrides: Overrides) -> RunConfig:
     task.presenter(values)  # which refuses a config that it cannot follow
     price = instances.price(overrides.instance, settings)
     declared = assets.parse(values, task)
+    entry = entry.for_run(overrides.entry)
     config = RunConfig(entry, overrides, settings, values, task, declared, price)
     if not task.metric.allows(config.target.value):
         raise UserError(f"A setting is wrong. target: {task.metric.name} is from 0 to 1.")

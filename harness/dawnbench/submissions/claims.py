@@ -121,7 +121,8 @@ def _excuse_old_yaml(entry: Entry) -> None:
 def rank(result: Result) -> Problems:
     """Whether the run had the task's metric and target and, if it is ranked, kept the rules."""
     task, isolated = find_task(result.task.name), result.system.runtime in ISOLATED
-    yield from differs("task.metric", result.task.goal.metric, task.metric, "the task's is")
+    for key in ("metric", "direction", "unit"):
+        yield from expect(result, "the task's is", {f"task.{key}": getattr(task.rules, key)})
     yield from expect(result, "system.runtime makes it", {"conditions.isolated": isolated})
     if not result.task.own_target:
         yield from expect(result, "the task's is", {"task.target": task.rules.target})

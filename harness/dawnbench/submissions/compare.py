@@ -20,7 +20,7 @@ Verdict = Literal["better", "worse", "same", "inconclusive", "not comparable", "
 
 
 @dataclass(frozen=True)
-class Row:
+class FigureRow:
     metric: str
     a: float | None
     b: float | None
@@ -35,7 +35,7 @@ class Row:
 class Comparison:
     a: dict[str, Any]
     b: dict[str, Any]
-    figures: list[Row]
+    figures: list[FigureRow]
     differences: dict[str, tuple[Any, Any]]
     """A's and B's value for each fact of hardware, software or rules in which they differ."""
     margin: float = MARGIN
@@ -77,29 +77,29 @@ def _figure(values: list[float | None]) -> float | None:
     return None if None in values else sum(filter(None, values)) / len(values)
 
 
-def _row(metric: str, side_a: Stored, side_b: Stored) -> Row:
+def _row(metric: str, side_a: Stored, side_b: Stored) -> FigureRow:
     of_a, of_b = _values(side_a, metric), _values(side_b, metric)
     a, b = _figure(of_a), _figure(of_b)
     if not a or not b:
         sides = {"A": without_figures(side_a), "B": without_figures(side_b)}
         reasons = (f"{name} has no figures: {why}" for name, why in sides.items() if why)
-        return Row(metric, a, b, because="; ".join(reasons) or None)
+        return FigureRow(metric, a, b, because="; ".join(reasons) or None)
     if reason := _not_comparable_because(side_a.results + side_b.results):
-        return Row(metric, a, b, verdict="not comparable", because=reason)
+        return FigureRow(metric, a, b, verdict="not comparable", because=reason)
     ratio, met_a, met_b = b / a, [v for v in of_a if v], [v for v in of_b if v]
     # The interval is around the ratio of geometric means, so it is widened to include `ratio`.
     if not (bounds := interval(geometric_mean(met_b) / geometric_mean(met_a), met_a, met_b)):
         because = "one run on each side shows no spread; use runs=3 or more"
-        return Row(metric, a, b, ratio, None, "inconclusive", because)
+        return FigureRow(metric, a, b, ratio, None, "inconclusive", because)
     bounds = min(bounds[0], ratio), max(bounds[1], ratio)
     verdict = _verdict(*bounds)
     missed = [name for name, values in (("A", of_a), ("B", of_b)) if None in values]
     if not missed:
-        return Row(metric, a, b, ratio, bounds, verdict)
+        return FigureRow(metric, a, b, ratio, bounds, verdict)
     # A miss is slower by an unknown amount, so only a verdict against its own side stands.
     stands = (missed, verdict) in ((["A"], "better"), (["B"], "worse"))
     because = f"a run of {' and of '.join(missed)} missed, so there is no interval"
-    return Row(metric, a, b, ratio, None, verdict if stands else "inconclusive", because)
+    return FigureRow(metric, a, b, ratio, None, verdict if stands else "inconclusive", because)
 
 
 def _verdict(low: float, high: float) -> Verdict:
@@ -170,7 +170,7 @@ def as_text(comparison: Comparison) -> str:
         text = "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
         return " ".join(re.sub(r"\b([0-9a-f]{12})[0-9a-f]{52}\b", r"\1", text).split())
 
-    def note(row: Row) -> str:
+    def note(row: FigureRow) -> str:
         bounds = " (95%: {:.2f} to {:.2f})".format(*row.interval) if row.interval else ""
         if not row.ratio:
             return row.verdict if row.a and row.b else ""

@@ -30,7 +30,7 @@ Backups = Callable[[Path], Iterable[Path]]
 """Maps a path such as train/cat/1.jpg to the files outside the folder that may be copies of it."""
 
 
-class Row(NamedTuple):
+class Line(NamedTuple):
     """One line of a seal. It lists one subfolder, and comes after the line of its parent."""
 
     folder: str
@@ -108,13 +108,13 @@ def seal(folder: Path) -> None:
     first = list(islice(filter(Path.is_file, folder.rglob("*")), FEW_FILES + 1))
     few = len(first) <= FEW_FILES and sum(path.stat().st_size for path in first) <= FEW_BYTES
 
-    def rows(where: Path) -> Iterator[Row]:
+    def rows(where: Path) -> Iterator[Line]:
         activity.update(note=str(where))
         inside = [folder / where / name for name in _stamps(folder, str(where))]
         for link in filter(_is_link, inside):
             _copy(folder, link, link)
         checksums = {path.name: checksum(path) for path in inside if not path.is_dir()}
-        yield Row(str(where), _stamps(folder, str(where)), checksums, few)
+        yield Line(str(where), _stamps(folder, str(where)), checksums, few)
         for name in (path.name for path in inside if path.name not in checksums):
             yield from rows(where / name)
 
@@ -150,7 +150,7 @@ def _restore(
     restored: list[Path] = []
     damaged: list[Path] = []
 
-    def restore(row: Row) -> Row:
+    def restore(row: Line) -> Line:
         here, where = folder / row.folder, Path(row.folder)
         activity.update(note=row.folder)
         here.mkdir(exist_ok=True)
@@ -218,14 +218,14 @@ def _stamp(status: os.stat_result) -> str:
     return "other"
 
 
-def _rows(folder: Path) -> Iterator[Row]:
+def _rows(folder: Path) -> Iterator[Line]:
     """A damaged seal fails gzip's checksum, and an empty one fails on its first line."""
     with gzip.open(folder / NAME) as file:
-        yield Row(*json.loads(file.readline()))
-        yield from (Row(*json.loads(line)) for line in file)
+        yield Line(*json.loads(file.readline()))
+        yield from (Line(*json.loads(line)) for line in file)
 
 
-def _write(folder: Path, rows: Iterable[Row]) -> None:
+def _write(folder: Path, rows: Iterable[Line]) -> None:
     with gzip.open(folder / NEW_SEAL, "wt", compresslevel=1, encoding="ascii") as file:
         file.writelines(f"{json.dumps(row)}\n" for row in rows)
     (folder / NEW_SEAL).replace(folder / NAME)

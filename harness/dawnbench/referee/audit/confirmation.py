@@ -68,7 +68,7 @@ def _blank(run: Run) -> Iterator[tuple[WarmedOn, Path | None]]:
         yield "the control run", run.control_checkpoint
         return
     task = run.plan.task
-    plan = run.plan.afresh(min(run.plan.time_limit, 2 * run.curve[0].seconds + 2))
+    plan = run.plan.from_scratch(min(run.plan.time_limit, 2 * run.curve[0].seconds + 2))
     splits: list[WarmedOn] = ["made-up data"]
     if task.rules.audit.thin:  # the real config need not suit so few items as are made up
         splits.append("repeated items")
