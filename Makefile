@@ -77,7 +77,7 @@ lint-entries: .venv/installed-lint .venv/installed-frameworks ## mypy on the ref
 	$(BIN)/mypy templates/photos/features.py
 
 bench: .venv/installed-test .venv/installed-frameworks ## Measure the harness itself, in Docker
-	@$(BIN)/python tests/benchmarks/run.py $(ARGS)
+	@cd tests && ../$(BIN)/python -m benchmarks.run $(ARGS)
 
 schema: install ## Write the JSON Schemas in docs/ from the models
 	@$(BIN)/python -c "from dawnbench.results.store import *; print(json_schema(Result), end='')" > docs/result.schema.json

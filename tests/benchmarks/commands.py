@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
+from benchmarks.leaderboard import write_results
 from dawnbench.studies import definition, points, trials
 from dawnbench.system import paths
-from leaderboard import write_results
 
 LOCAL = ["runtime=local", f"runtime.python={sys.executable}"]
 SCALES = (1, 10)
