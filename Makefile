@@ -24,7 +24,7 @@ install: .venv/installed ## Leave the command in .venv/bin/dawnbench
 entry: install ## Run an entry: [ENTRY=squad-bidaf] [SMOKE=1] [RUNTIME=local] [ARGS='key=value ...']
 	@$(BIN)/dawnbench run $(call word_of,$(ENTRY)) $(OVERRIDES)
 
-new: install ## Write an entry: ENTRY=mine [TASK=cifar10] [FRAMEWORK=numpy|pytorch|tensorflow]
+new: install ## Write an entry: ENTRY=mine [TASK=cifar10] [FRAMEWORK=numpy|pytorch|tensorflow|jax]
 	@$(BIN)/dawnbench new $(call required,ENTRY) $(TASK:%=--task %) $(FRAMEWORK:%=--framework %)
 
 check: install ## All that a pull request must pass: ENTRY=mine [RUNTIME=local]
@@ -71,7 +71,7 @@ lint-entries: .venv/installed-lint .venv/installed-frameworks ## mypy on the ref
 	for entry in $$(cat entries/reference.txt); do \
 		MYPYPATH=entries $(BIN)/mypy entries/$$entry/*.py || exit; done
 	MYPYPATH=entries $(BIN)/mypy -p _loaders
-	for framework in numpy pytorch tensorflow; do \
+	for framework in numpy pytorch tensorflow jax; do \
 		$(BIN)/mypy templates/$$framework/entry.py templates/images/features.py || exit; done
 	$(BIN)/mypy templates/questions/features.py
 	$(BIN)/mypy templates/photos/features.py

@@ -17,7 +17,7 @@ from PIL import Image
 
 from dawnbench import tasks
 from dawnbench.data import archives
-from dawnbench.system import UserError
+from dawnbench.system import UserError, paths
 from dawnbench.system.files import read_json
 from dawnbench.tasks import assets, datasets
 from dawnbench.tasks.supply import supply
@@ -330,3 +330,116 @@ def test_glove_is_taken_from_beside_a_squad_that_is_refused(tmp_path):
 def test_predictions_saved_on_windows_read_as_clean_ones(tmp_path, encoding):
     path = put(tmp_path / "answers.json", '{\r\n"a": "café",\r\n"b": 3e0\r\n}'.encode(encoding))
     assert read_json(path) == {"a": "café", "b": 3}
+
+
+def json_lines(rows):
+    return "".join(f"{json.dumps(row)}\r\n" for row in rows).encode("utf-8-sig")
+
+
+@pytest.mark.parametrize(
+    ("names", "encode"),
+    [
+        (("train.json", "validation.json"), json_lines),  # as `Dataset.to_json` writes it
+        (("squad-train.jsonl.gz", "squad-dev.jsonl.gz"), lambda r: gzip.compress(json_lines(r))),
+        (("train.json", "dev.json"), lambda rows: json.dumps(rows, indent=1).encode()),
+        (("train-v1.1.json", "dev-v1.1.json"), lambda rows: json.dumps({"data": rows}).encode()),
+    ],
+)
+def test_squad_as_hugging_faces_rows_is_the_same_data(write_squad, tmp_path, names, encode):
+    plain = taken("squad", write_squad())
+    rows = taken("squad", lay_out(tmp_path / "rows", dict.fromkeys(names, encode(squad_rows()))))
+    assert rows.folder != plain.folder
+    assert (rows.fingerprint, rows.validation) == (plain.fingerprint, plain.validation)
+
+
+@pytest.mark.parametrize("encode", [json_lines, lambda rows: json.dumps(rows).encode()])
+def test_predictions_as_hugging_faces_rows_are_scored_by_id(cli, write_squad, tmp_path, encode):
+    taken("squad", write_squad())
+    answers = {"1-blue": "blue", "0-red": "red", "0-green": "red"}
+    rows = [{"id": key, "prediction_text": text} for key, text in answers.items()]
+    report = cli("score", "squad", put(tmp_path / "rows.json", encode(rows)), "--json").json
+    assert (report["f1"], report["missing"]) == (2 / 8, 5)
+    assert "one id" in cli("score", "squad", put(tmp_path / "two.json", encode(rows * 2))).err
+
+
+def test_a_word2vec_header_is_left_out_of_glove_and_tells_a_cut_off_file(tmp_path):
+    supply("squad", put(tmp_path / GLOVE, b"3 50\r\n" + VECTORS), None, official=False)
+    task = tasks.find("squad")
+    assert assets.obtain(assets.allowed(task)[GLOVE], task).path.read_bytes() == VECTORS
+    with pytest.raises(UserError, match="cut off after 3 of its 4 words"):
+        supply("squad", put(tmp_path / GLOVE, b"4 50\n" + VECTORS), None, official=False)
+
+
+PHOTOS = [(png(image), label) for image, label in zip(IMAGES, LABELS, strict=True)]
+
+
+def photo_parquet(photos):
+    return parquet_of([{"image": {"bytes": b, "path": "x"}, "label": n} for b, n in photos])
+
+
+def photo_shard(photos):
+    samples = (
+        {f"{k}.cls": b"%d" % n, f"{k}.jpg": b, f"{k}.json": b"{}"}
+        for k, (b, n) in enumerate(photos)
+    )
+    return tar_of({name: content for sample in samples for name, content in sample.items()})
+
+
+@pytest.mark.parametrize(
+    ("names", "encode"),
+    [
+        (
+            (
+                "data/train-00000-of-00002",
+                "data/train-00001-of-00002",
+                "data/validation-00000-of-00001",
+            ),
+            photo_parquet,
+        ),
+        (
+            ("imagenet1k-train-0000", "imagenet1k-train-0001", "imagenet1k-validation-00"),
+            photo_shard,
+        ),
+        (("train/0", "train/1", "val/0"), photo_shard),
+    ],
+)
+def test_imagenet_in_shards_is_the_same_data_as_in_class_folders(tmp_path, names, encode):
+    splits = ["train"] * 10 + ["val"] * 2
+    files = {f"{splits[k]}/n{n:08}/{k}.JPEG": content for k, (content, n) in enumerate(PHOTOS)}
+    plain = taken("imagenet", lay_out(tmp_path / "folders", files))
+    suffix = ".parquet" if encode is photo_parquet else ".tar"
+    parts = (PHOTOS[4:10], PHOTOS[:4], PHOTOS[10:])
+    files = {name + suffix: encode(part) for name, part in zip(names, parts, strict=True)}
+    sharded = taken("imagenet", lay_out(tmp_path / "shards", files))
+    assert sharded.folder != plain.folder
+    assert sharded.fingerprint == plain.fingerprint
+    assert sorted(sharded.validation.truths) == [3, 7]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"train-2.tar": photo_shard(PHOTOS)}, "numbered 0 to 2. Download the rest"),
+        ({"train-1.tar": photo_shard(PHOTOS)[:-12000]}, "train-1.tar is cut off"),
+        ({"train-1.tar": photo_shard([(PHOTOS[0][0], 1000)])}, "has 1000 for a class index"),
+        ({"train-1.tar": photo_shard([(PHOTOS[0][0][:99], 1)])}, "sample 0 of .* is cut off"),
+        ({"train-1.tar": tar_of({"a.cls": b"1"})}, "needs an image and a .cls file"),
+    ],
+)
+def test_faulty_shards_are_refused_with_their_cause(tmp_path, files, cause):
+    whole = dict.fromkeys(("train-0.tar", "val-0.tar"), photo_shard(PHOTOS))
+    with pytest.raises(UserError, match=cause):
+        taken("imagenet", lay_out(tmp_path / "shards", whole | files))
+
+
+def test_a_librarys_warning_is_not_printed(cli, tmp_path, monkeypatch):
+    rules = (
+        (paths.CONF / "task" / "digits.yaml").read_text().replace("dawnbench.tasks.digits", "noisy")
+    )
+    (tmp_path / "noisy.yaml").write_text(rules)
+    code = "import warnings; from dawnbench.tasks.digits import Digits; warnings.warn('old call')"
+    (tmp_path / "noisy.py").write_text(code)
+    monkeypatch.setenv("DAWNBENCH_TASKS", str(tmp_path))
+    assert "old call" not in cli("data", "noisy").err
+    monkeypatch.setenv("PYTHONWARNINGS", "default")
+    assert "old call" in cli("data", "noisy").err

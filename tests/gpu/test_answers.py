@@ -98,7 +98,7 @@ def test_an_engine_gives_each_input_and_shape_the_cpus_numbers(engine, tolerance
 
 
 @needs_real_gpu
-@pytest.mark.parametrize("framework", ["pytorch", "tensorflow"])
+@pytest.mark.parametrize("framework", ["pytorch", "tensorflow", "jax"])
 def test_a_new_entry_takes_the_gpu_by_itself(cli, smoke, tmp_path, framework):
     needs(framework.removeprefix("py"))
     cli("new", tmp_path / "mine", "--task", "cifar10", "--framework", framework)

@@ -123,7 +123,7 @@ def test_each_loader_is_described_and_pinned(name):
     loader = adapters.own(name)
     adapter = paths.ENTRIES / "_loaders" / f"{name}.py"
     assert loader.name == name and loader.entry.layer.pins
-    assert not list(loose_requirements(loader.entry.layer.pins))
+    assert not list(loose_requirements({"requirements.txt": loader.entry.layer.pins.encode()}))
     assert bool(loader.description.format) == ("convert" in adapter.read_text())
 
 

@@ -122,6 +122,9 @@ def test_only_a_graphics_device_needs_a_driver(machine, monkeypatch, tmp_path, k
         ("pytorch", [card(name="Tesla V100", capability=(7, 0))], "pytorch-cuda12"),
         ("tensorflow", [card(driver="535.1")], "tensorflow-cuda"),
         ("tensorflow", [], "tensorflow-cpu"),
+        ("jax", [], "jax-cpu"),
+        ("jax", [card(name="NVIDIA B200", capability=(10, 0))], "jax-cuda"),
+        ("jax", [card(name="Tesla V100", capability=(7, 0))], "jax-cuda12"),
         ("plain", [card()], "plain"),
     ],
 )
@@ -202,3 +205,16 @@ def test_a_cuda_flavour_cannot_resolve_to_the_cpu_build(flavour):
     version = str(torch).lstrip("=")
     assert version in torch
     assert f"{version}+cpu" not in torch
+
+
+@pytest.mark.parametrize("capability", [(10, 0), (12, 0)])
+def test_tensorflow_is_refused_on_blackwell(capability):
+    with pytest.raises(UserError, match="cannot compile for the NVIDIA B200"):
+        nvidia.flavour("tensorflow", [card(name="NVIDIA B200", capability=capability)])
+
+
+@pytest.mark.parametrize("framework", ["pytorch", "tensorflow", "jax"])
+def test_a_v100_gets_a_cudnn_that_has_its_kernels(framework):
+    flavour = nvidia.flavour(framework, [card(name="Tesla V100", capability=(7, 0))])
+    pins = (paths.DOCKER / "pins" / f"{flavour}.txt").read_text()
+    assert "\nnvidia-cudnn-cu12==9.10." in pins

@@ -4,9 +4,11 @@ import base64
 import http.server
 import io
 import json
+import subprocess
 import threading
 import uuid
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -86,3 +88,93 @@ def test_a_failed_build_shows_its_last_lines(cli, make_entry):
 def test_doctor_finds_a_working_engine(cli):
     findings = {finding["check"]: finding["level"] for finding in cli("doctor", "--json").json}
     assert findings["Docker"] == "ok"
+
+
+BASE = "ARG BASE=dawnbench-plain\nFROM ${BASE}\n"
+BUILDKIT = r"""# syntax=docker/dockerfile:1
+ARG BASE=dawnbench-plain
+FROM ${BASE}
+ARG WORD=two
+RUN --mount=type=cache,target=/root/.cache \
+    # a comment inside the instruction
+    mkdir /opt/lib && echo "one = 1 <<3" > /opt/lib/a.py && echo $((1 <<one))
+RUN <<EOF
+echo "b = '$WORD'" > /opt/lib/b.py
+echo "b *= 2" >> /opt/lib/b.py
+EOF
+RUN python3 <<-'END' > /opt/lib/c.py
+	print("c = '$WORD'")
+	END
+COPY --link <<"EOF" /opt/lib/d.py
+# RUN --mount=type=secret is only text here
+d = "four"
+EOF
+RUN <<EOF
+#!/usr/bin/env python3
+open("/opt/lib/e.py", "w").write("e = 5")
+EOF
+ENV PYTHONPATH=/opt/lib
+"""
+
+
+def test_cache_mounts_heredocs_and_the_images_own_pythonpath_work(cli, make_entry):
+    entry = make_entry("import a, b, c, d, e\nprint(a.one, b.b, c.c, d.d, e.e)")
+    (entry / "Dockerfile").write_text(BUILDKIT)
+    assert "| 8 twotwo $WORD four 5\n" in cli("run", entry, "runtime=docker", "smoke=true").err
+
+
+def test_what_only_buildkit_can_do_is_named(cli, make_entry):
+    entry = make_entry()
+    (entry / "Dockerfile").write_text(f"{BASE}RUN --mount=type=secret,id=a true\n")
+    done = cli("run", entry, "runtime=docker")
+    assert done.status == 1
+    assert "`RUN --mount=type=secret,id=a` needs BuildKit" in done.err
+
+
+@pytest.fixture
+def git_repository(tmp_path):
+    """A package in a repository that is served on loopback. Yields its address at one commit."""
+    (work := tmp_path / "mylib").mkdir()
+    (work / "mylib.py").write_text("answer = 42")
+    (work / "pyproject.toml").write_text('[project]\nname = "mylib"\nversion = "1"')
+    git = ["git", "-C", work, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in ("init -q", "add .", "commit -qm first", "update-server-info"):
+        subprocess.run([*git, *arguments.split()], check=True)
+    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=work)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
+        yield f"git+http://127.0.0.1:{httpd.server_port}/.git@{commit}"
+        httpd.shutdown()
+
+
+def test_requirements_as_people_write_them_pass_check(
+    cli, make_entry, git_repository, private_index, runtime
+):
+    name, _, url = private_index
+    entry = make_entry(f"import mylib, {name}")
+    (entry / "pins").mkdir()
+    (entry / "pins" / "more.txt").write_text(f"mylib @ {git_repository}\n")
+    text = f"--extra-index-url {url}\r\n{name}==1.0\r\n-r pins/more.txt\r\n"
+    (entry / "requirements.txt").write_text(text, encoding="utf-16")
+    done = cli("check", entry, runtime)
+    assert done.status == 0, done.out + done.err
+
+
+def test_a_requirement_that_changes_a_pin_of_the_base_is_noticed(cli, make_entry):
+    entry = make_entry()
+    (entry / "requirements.txt").write_text("scipy==1.13.1\n")  # it needs a NumPy below 2.3
+    done = cli("run", entry, "runtime=docker", "smoke=true", "--json")
+    installed = done.json["entry"]["packages"]["numpy"]
+    assert done.json["entry"]["changed_pins"] == {"numpy": installed}
+    assert f"has numpy {installed} in place of the base image's" in done.err
+    assert f"Add: numpy=={installed}" in cli("check", entry).out
+
+
+def test_a_requirement_cannot_replace_the_framework_indirectly(cli, make_entry):
+    entry = make_entry()
+    (entry / "Dockerfile").write_text("ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n")
+    (entry / "requirements.txt").write_text("torchaudio==2.9.1\n")  # it needs torch 2.9.1
+    done = cli("run", entry, "runtime=docker", "smoke=true")
+    assert done.status == 1
+    assert "The base image has torch 2.13.0" in done.err

@@ -12,7 +12,7 @@ from dawnbench.system import UserError
 
 def test_a_python_without_ensurepip_is_named_with_its_fix(monkeypatch, empty_home):
     monkeypatch.setitem(sys.modules, "ensurepip", None)
-    entry = Mock(layer=None, base_pins=lambda _: "", text=lambda _: "absent==1")
+    entry = Mock(layer=None, base_pins=lambda _: "", files={"requirements.txt": b"absent==1"})
     with pytest.raises(UserError, match=r"apt-get install python3\.\d+-venv"):
         Local(None).build(entry, "plain")
 

@@ -102,12 +102,15 @@ def test_check_asks_for_the_pins_of_indirect_requirements(cli, make_entry):
         (f"a @ git+https://example.org/a@{'0' * 40}", True),
         ("a @ git+https://example.org/a@main", False),
         ("a==1.*", False),
-        ("-r other.txt", False),
+        ("-r https://example.org/other.txt", False),
+        (f"-e git+https://example.org/a.git@{'0' * 40}#egg=a", True),
+        ("--extra-index-url https://example.org/simple", True),
+        ("./vendored", True),
         ("a", False),
     ],
 )
 def test_only_one_exact_version_is_a_pin(line, pinned):
-    assert (not list(pinning.loose_requirements(line))) == pinned
+    assert (not list(pinning.loose_requirements({"requirements.txt": line.encode()}))) == pinned
 
 
 def test_check_and_reproduce_never_leave_a_container_by_default(cli):

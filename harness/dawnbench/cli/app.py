@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from dawnbench.system import EntryError, UserError, interrupts
 
 def main() -> None:
     _open_standard_streams()
+    if not sys.warnoptions:  # a library's warning names its own source line, which helps no user
+        warnings.simplefilter("ignore")
     gc.set_threshold(100_000)  # Most objects come from imports and live to the end,
     atexit.register(gc.freeze)  # so collecting them, now or at exit, would waste time.
     try:

@@ -173,7 +173,7 @@ def score(
     from dawnbench.system import files
     from dawnbench.tasks import datasets
 
-    given, scorer = files.read_json(predictions), tasks.find(task)
+    given, scorer = files.read_json(predictions, lines=True), tasks.find(task)
     validation = datasets.obtain(scorer).validation
     aligned = scorer.align(given, validation, predictions)
     scores = scorer.scores(aligned, validation.truths)
@@ -186,7 +186,7 @@ def score(
 def new(
     entry: EntryName,
     task: Annotated[str, Option(help="As `dawnbench list` shows them.")] = "digits",
-    framework: Annotated[str, Option(help="numpy, pytorch or tensorflow.")] = "numpy",
+    framework: Annotated[str, Option(help="numpy, pytorch, tensorflow or jax.")] = "numpy",
     as_json: AsJson = False,
 ) -> None:
     """Write a new entry that runs at once."""

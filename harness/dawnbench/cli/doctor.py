@@ -60,11 +60,12 @@ def _gpus(gpus: list[nvidia.Gpu]) -> Iterator[Finding]:
     for gpu in gpus:
         if gpu.in_mig_mode:
             yield Finding("GPU", "warning", f"GPU {gpu.index} is {nvidia.IN_MIG_MODE}.")
-    for framework in ("pytorch", "tensorflow"):
+    for framework in ("pytorch", "tensorflow", "jax"):
         try:
             yield Finding(framework, "ok", f"the driver suits {nvidia.flavour(framework, gpus)}")
         except UserError as error:
-            yield Finding(framework, "error", str(error))
+            # PyTorch is the default, so only its absence stops the default runs.
+            yield Finding(framework, "error" if framework == "pytorch" else "warning", str(error))
     if busy := monitor.processes_on(gpus):
         message = f"{len(busy)} other processes are on it. `nvidia-smi` lists them; end them."
         yield Finding("GPU in use", "warning", message)
@@ -87,6 +88,6 @@ def _docker(gpus: list[nvidia.Gpu]) -> Iterator[Finding]:
     if gpus:
         try:
             docker.probe(settings, gpus)
-            yield Finding("GPU in Docker", "ok", "the container toolkit hands the GPU over")
+            yield Finding("GPU in Docker", "ok", "CUDA starts in a container")
         except UserError as error:
             yield Finding("GPU in Docker", "error", str(error))

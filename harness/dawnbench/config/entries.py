@@ -17,7 +17,7 @@ COMMON, LOADERS = "_common", "_loaders"
 NAME = r"[a-z0-9]+([._-][a-z0-9]+)*"
 NAME_RULE = "Use lower-case letters, digits and hyphens."
 MAX_SOURCE_BYTES = 32 * 2**20
-FRAMEWORKS = ("plain", "pytorch", "tensorflow")
+FRAMEWORKS = ("plain", "pytorch", "tensorflow", "jax")
 _PINS = paths.DOCKER / "pins"
 _BASE = re.compile(r"^\s*ARG\s+BASE=[\"']?dawnbench-([\w-]+)", re.MULTILINE | re.IGNORECASE)
 

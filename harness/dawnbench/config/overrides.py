@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,6 +16,9 @@ from dawnbench.system import UserError, paths, unknown, validated
 GROUP_OPTION = re.compile(r"((override|optional) +)*/?[\w-]+([./][\w-]+)*(@[\w.]*)?")
 _NOT_THE_ENTRYS = (*settings.KEYS, "task", "instance")
 _PATHS_AND_URLS = ("output", "checkpoint", "resume", "runtime.python", "price_source")
+_OF_ASSETS = re.compile(r"\+*entry\.assets\b")
+_VALUE = r"""(\s*'[^']*'|\s*"[^"]*"|[^,}]*)"""
+_PATH = re.compile(rf"(?<=\bpath:){_VALUE}|(?<=\.path=).*")
 
 
 class _ByDevice(BaseModel, extra="forbid", defer_build=True):
@@ -72,7 +76,7 @@ def route(arguments: Sequence[str], entry: Entry, by_device: Sequence[str] = ())
             setattr(overrides, key, None if value == "null" else value)
         elif key in _PATHS_AND_URLS and value != "null":
             overrides.harness.append(_quoted(f"{key}={value}"))
-        elif re.fullmatch(r"entry\.assets\.[\w-]+\.run", key) and value not in ("", "null"):
+        elif re.fullmatch(r"entry\.assets\.[\w-]+\.(run|path)", key) and value not in ("", "null"):
             overrides.entry.append(_quoted(argument))
         elif key in settings.KEYS:
             overrides.harness.append(_with_plain_numbers(argument))
@@ -102,6 +106,23 @@ def by_device(entry: Entry) -> dict[str, list[str]]:
     except UserError as error:
         raise UserError(f"{path}, in `by_device`: {error}") from None
     return given
+
+
+def asset_paths(overrides: Sequence[str]) -> list[str]:
+    """The files that overrides such as `+entry.assets.model={path: a.onnx}` name."""
+    of_assets = (override for override in overrides if _OF_ASSETS.match(override))
+    return [path[0].strip(" '\"") for override in of_assets for path in _PATH.finditer(override)]
+
+
+def without_private_paths(overrides: Sequence[str]) -> list[str]:
+    """For a result: drop an asset's `run=FOLDER`, and keep only the file's name of its `path`."""
+    kept = [o for o in overrides if not re.match(r"\+*entry\.assets\.[\w-]+\.run=(?!null$)", o)]
+
+    def public(override: str) -> str:
+        override = re.sub(rf"(?<=[{{,])\s*run\s*:\s*{_VALUE}", "run:null", override)
+        return _PATH.sub(lambda path: repr(PurePath(path[0].strip(" '\"")).name), override)
+
+    return [public(override) if _OF_ASSETS.match(override) else override for override in kept]
 
 
 def recorded(overrides: Overrides, entry: Entry, smoke: bool) -> list[str]:

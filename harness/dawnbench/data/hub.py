@@ -75,6 +75,7 @@ def fetch(model: HubAsset) -> tuple[Path, str]:
 def _download(model: HubAsset, folder: Path) -> None:
     import huggingface_hub as hub
 
+    hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call, unused-ignore]
     try:
         listing = hub.model_info(model.huggingface, revision=model.revision, timeout=30)
         for name in model.select([file.rfilename for file in listing.siblings or []]):

@@ -8,11 +8,12 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dawnbench.entry import devices
 from dawnbench.entry.api import Config, Items, Predictor, Saved, Training
-from dawnbench.entry.devices import gpu_count
 from dawnbench.entry.link import Link
 
 
@@ -31,7 +32,8 @@ def serve(link: Link) -> None:
     for name in setup["functions"]:
         if not callable(getattr(entry, name, None)):
             raise AttributeError(f"entry.py has no function `{name}`")
-    link.send({"op": "ready", "packages": installed, "gpus": gpu_count(setup["device"])})
+    report = partial(devices.report, setup["device"], setup["base"])
+    link.send({"op": "ready", "packages": installed, **report()})
 
     config, device = Config(setup["config"]), setup["device"]
     assets = {key: Path(path) for key, path in setup["assets"].items()}
@@ -45,11 +47,11 @@ def serve(link: Link) -> None:
             predict = entry.load(Saved(Path(request["folder"]), config, device, assets))
             if not callable(predict):
                 raise TypeError(f"load returned {predict!r:.80}, not a function of a batch")
-            link.send({"op": "loaded", "gpus": gpu_count(device)})
+            link.send({"op": "loaded", **report()})
         elif request["op"] == "prepare":
             saved = Saved(Path(request["folder"]), config, device, assets)
             entry.prepare(saved, Items(link.receive(), request["truths"]), Path(request["out"]))
-            link.send({"op": "prepared", "gpus": gpu_count(device)})
+            link.send({"op": "prepared", **report()})
         elif request["op"] == "train":
             ranks = request["world_size"]
             run = Training(
@@ -64,13 +66,14 @@ def serve(link: Link) -> None:
                 world_size=ranks,
                 device_count=request["device_count"],
                 _link=link,
+                _report=report,
                 _staging=Path(request["staging"]),
             )
             train = entry.train
             for module, settings in request["decorators"].items():  # from plug-ins
                 train = importlib.import_module(module).decorate(train, settings)
             train(run)
-            link.send({"op": "done"})
+            link.send({"op": "done", **report()})
         else:
             return
 

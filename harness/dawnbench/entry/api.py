@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, SupportsFloat, TypeVar
 
-from dawnbench.entry.devices import gpu_count
 from dawnbench.entry.link import Link
 
 Item = TypeVar("Item")
@@ -84,6 +83,7 @@ class Training:
     repackaged: Path | None = None
     """Once started, the training split in the format of the config's `loader`, if it has one."""
     _steps: Callable[[Iterable[Any]], Iterator[Any]] = iter
+    _report: Callable[[], dict[str, Any]] = dict
     _data: Path | None = None
     _started: float | None = None
     _taken: int = 0
@@ -92,8 +92,7 @@ class Training:
     def start(self) -> Path:
         """Start the clock, and get the folder of the training split."""
         if self._data is None:
-            request = {"op": "start", "gpus": gpu_count(self.device)}
-            reply = self._ask(request)
+            reply = self._ask({"op": "start", **self._report()})
             self._data, self._started = Path(reply["train"]), time.monotonic() - reply["seconds"]
             self.repackaged = reply.get("repackaged") and Path(reply["repackaged"])
         return self._data
@@ -113,10 +112,11 @@ class Training:
         self._link.send({"op": "log", "values": {k: float(v) for k, v in values.items()}})
 
     @contextmanager
-    def checkpoint(self, epoch: SupportsFloat) -> Iterator[Path]:
+    def checkpoint(self, epoch: SupportsFloat | None = None) -> Iterator[Path]:
         """An empty folder to save into. On leaving, the referee copies it and stamps the time.
 
-        Every rank must enter it. They share the folder, which is copied when the last one leaves.
+        Without `epoch`, it is one more than the last checkpoint's. Every rank must enter the
+        block. They share the folder, which is copied when the last one leaves.
         """
         with self._asking:
             self._taken += 1
@@ -125,7 +125,8 @@ class Training:
         folder.mkdir(exist_ok=True)
         try:
             yield folder
-            self._ask({"op": "checkpoint", "folder": number, "epoch": float(epoch)})
+            given = None if epoch is None else float(epoch)
+            self._ask({"op": "checkpoint", "folder": number, "epoch": given})
         finally:
             if self.rank == 0:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -19,6 +19,18 @@ NO_DRIVER = f"An NVIDIA GPU has no working driver. Install one ({HOW_TO_INSTALL}
 IN_MIG_MODE = "in MIG mode, and a run takes whole GPUs. `sudo nvidia-smi -mig 0` turns that off"
 OLDEST_DRIVER = {"cuda": 580, "cuda12": 525}
 OLDEST_CAPABILITY = {"cuda": (7, 5), "cuda12": (7, 0)}
+BLACKWELL = (10, 0)
+CUDA_ERRORS = {
+    100: "CUDA finds no GPU. Restart Docker, and run `nvidia-smi` to check the driver",
+    802: (
+        "The machine's GPUs are joined by NVSwitch, and Fabric Manager is not running. Install "
+        "nvidia-fabricmanager in the driver's exact version, then run "
+        "`sudo systemctl enable --now nvidia-fabricmanager`"
+    ),
+    803: "The driver's library and its kernel module differ, as after an upgrade. Reboot",
+    804: "The image's CUDA compatibility library does not suit this GPU. Upgrade the driver",
+}
+"""What to do when `cuInit` returns one of these."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +145,11 @@ def flavour(framework: str, gpus: list[Gpu], chosen: str | None = None) -> str:
         raise UserError("runtime.flavour=cpu cannot use the GPU. Add device=cpu.")
     if framework == "tensorflow" and usable != ["cpu"]:  # its one CUDA build is for CUDA 12
         _require(["cuda12"], gpus)
+        if newer := [gpu.name for gpu in gpus if (gpu.capability or (0, 0)) >= BLACKWELL]:
+            raise UserError(
+                f"The pinned TensorFlow cannot compile for the {newer[0]}, a Blackwell or newer "
+                "GPU. Take an entry in PyTorch or JAX, an older GPU, or device=cpu."
+            )
         return "tensorflow-cuda"
     return f"{framework}-{_require(usable, gpus)}"
 

@@ -74,7 +74,7 @@ def _prepare(run: Run, target: Path) -> Preparation:
         request = {"op": "prepare", "folder": locate(empty), "out": locate(out), "truths": truths}
         session.send(request)
         session.channels[0].send(wire.encode_batch(items))
-        session.confirm_gpu(session.expect("prepared"))
+        session.take_report(session.expect("prepared"))
         seconds = time.monotonic() - began
         session.finish()
         checkpoints.Copier(run.plan.task.rules.checkpoints).copy(out.path, target)

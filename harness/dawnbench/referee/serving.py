@@ -48,7 +48,7 @@ class Server:
         self._unseen.rename(folder)
         where = f"{session.run.inputs.environment.locate(self._shelf)}/{folder.name}"
         session.send({"op": "load", "folder": where})
-        session.confirm_gpu(session.expect("loaded"))
+        session.take_report(session.expect("loaded"))
         return time.monotonic() - began
 
     def ask(self, items: Any, truths: Sequence[Any]) -> tuple[list[Any], int]:

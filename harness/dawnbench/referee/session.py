@@ -4,6 +4,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from dawnbench.config import requirements
+from dawnbench.entry import devices
 from dawnbench.referee.run import Run
 from dawnbench.runtimes import Mount
 from dawnbench.runtimes.channel import printable
@@ -17,6 +19,7 @@ class Session(Worker):
         super().__init__(run.inputs.environment, run.plan.settings, run.log_path(f"{role}.log"))
         self.shows_output, self.stop = talks, stop
         self.run = run
+        self._names_the_framework = role == ("training" if run.plan.entry.trains else "inference")
         self.doing = f"starting for {role}"
         # Scoring and inference are one process on one GPU, however many trained.
         self._ranks = run.plan.ranks if role == "training" else 1
@@ -40,6 +43,7 @@ class Session(Worker):
                 "functions": plan.entry.functions,
                 "config": plan.config,
                 "device": plan.device,
+                "base": plan.entry.framework,
                 "arrays": plan.task.reduce is not None,
                 "assets": {key: locate(mount) for key, mount in assets.items()},
                 "list_packages": not run.result.entry.packages,
@@ -54,10 +58,22 @@ class Session(Worker):
             self.run.result.entry.packages = {
                 printable(name[:200]): printable(f"{version!s:.200}") for name, version in listed
             }
-        self.confirm_gpu(greeting)
+            if self.environment.base_image:
+                entry = self.run.result.entry
+                entry.changed_pins = requirements.changed(self.run.plan.entry.pins, entry.packages)
+        self.take_report(greeting)
 
-    def confirm_gpu(self, message: dict[str, Any]) -> None:
-        """Check that the entry sees its GPUs. This is repeated, as it may import torch late."""
+    def take_report(self, message: dict[str, Any]) -> None:
+        """Record the entry's framework, and check that it sees its GPUs.
+
+        This is repeated at `start` and after `load`, since an entry may import its framework late.
+        """
+        entry, listed = self.run.result.entry, message.get("frameworks")
+        if self._names_the_framework and isinstance(listed, list):
+            known = [name for name in listed if name in devices.FRAMEWORKS.values()]
+            if not self.run.plan.entry.trains:  # it may well import PyTorch only to export
+                known.sort(key=lambda name: name not in devices.ENGINES)
+            entry.framework = known[0] if known else entry.base and "plain"
         if self._gpus and message.get("gpus") != len(self._gpus):
             raise UserError(
                 f"The run asked for gpus={len(self._gpus)}, but the entry's process can use "

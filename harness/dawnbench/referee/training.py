@@ -119,6 +119,9 @@ class _Clock:
                 self._log(values, journal)
                 return True
         # Any other message is acted on once every rank has sent it.
+        if isinstance(message, dict) and message.get("op") in ("start", "done"):
+            self._session.take_report(message)
+            message = {"op": message["op"]}  # ranks may have imported different frameworks
         if other := [asked for asked in self._waiting.values() if asked != message]:
             raise EntryError(f"had one rank send {other[0]!r:.80} and another {message!r:.80}")
         self._waiting[rank] = message
@@ -127,10 +130,11 @@ class _Clock:
         self._waiting.clear()
         match message:
             case {"op": "start"} if self._started is None:
-                self._session.confirm_gpu(message)
                 self._start()
             case {"op": "checkpoint", "folder": int(number), "epoch": float(epoch)}:
                 self._stamp(number, epoch)
+            case {"op": "checkpoint", "folder": int(number), "epoch": None}:
+                self._stamp(number, (self._run.curve[-1].epoch if self._run.curve else 0) + 1)
             case {"op": "done"}:
                 return False
             case _:

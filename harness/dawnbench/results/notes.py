@@ -34,6 +34,9 @@ def _conditions(result: Result) -> Iterator[str]:
     system = result.system
     if shared := result.conditions.shared:
         yield f"it shared {shared}"
+    if changed := result.entry.changed_pins:
+        listed = ", ".join(f"{name} {version}" for name, version in changed.items())
+        yield f"it has {listed} in place of the base image's"
     if others := system.other_gpu_processes:
         yield f"the GPU was shared, with up to {others} other processes"
     if system.cpu_quota:

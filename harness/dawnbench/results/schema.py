@@ -57,6 +57,9 @@ class AssetRecord(Record):
 class EntryRecord(Record):
     name: str
     framework: str | None = None
+    """The framework that the entry imported to train, or else to serve. `plain` is none."""
+    base: str | None = None
+    """The base image that its Dockerfile names, such as `pytorch`."""
     source_hash: str | None = None
     """The hash of the snapshot: the entry without README and results, and the code it imports."""
     pins_hash: str | None = None
@@ -65,6 +68,8 @@ class EntryRecord(Record):
     image_id: str | None = None
     base_image: str | None = None
     packages: dict[str, str] = {}
+    changed_pins: dict[str, str] = {}
+    """The packages of the base image that the entry has replaced, with their new versions."""
     overrides: list[str] = []
     """The overrides that turned the snapshot's YAML into `config`."""
     config: dict[str, Any] = {}
@@ -350,6 +355,8 @@ class Result(Record):
         if "own_target" not in self.task.model_fields_set:  # before 0.4, only the reason said so
             reasons = " ".join(self.unranked_because)
             self.task.own_target = "the target is not the task's" in reasons
+        if "base" not in self.entry.model_fields_set and not self.self_reported:
+            self.entry.base = self.entry.framework  # which named the base before 0.4
         return self
 
     @property

@@ -5,14 +5,14 @@ from importlib.metadata import version
 
 from dawnbench.config.composition import entry_config
 from dawnbench.config.entries import hash_files
-from dawnbench.config.overrides import recorded
+from dawnbench.config.overrides import recorded, without_private_paths
 from dawnbench.machine import description
 from dawnbench.referee import rules
 from dawnbench.referee.plan import Plan
 from dawnbench.results import store
 from dawnbench.results.schema import RULES, Audit, Conditions, EntryRecord, Result, TaskRecord
 from dawnbench.runtimes import ISOLATED
-from dawnbench.tasks import assets, datasets, trained
+from dawnbench.tasks import assets, datasets
 
 
 def draft_result(plan: Plan) -> Result:
@@ -66,16 +66,17 @@ def _conditions(plan: Plan) -> Conditions:
 
 
 def _entry(plan: Plan) -> EntryRecord:
-    """The paths of other runs are private, so the overrides and the config are without them."""
+    """The overrides and the config are recorded without the paths of the user's files."""
     entry, given, smoke = plan.entry, plan.overrides, plan.settings.smoke
     public = replace(
         given,
-        entry=trained.without_runs(given.entry),
-        by_device=trained.without_runs(given.by_device),
+        entry=without_private_paths(given.entry),
+        by_device=without_private_paths(given.by_device),
     )
     return EntryRecord(
         name=entry.name,
-        framework=entry.framework,
+        framework=previous.entry.framework if (previous := plan.previous) else entry.framework,
+        base=entry.framework,
         source_hash=entry.source_hash,
         pins_hash=hash_files(entry.pins),
         git_commit=entry.git_commit,

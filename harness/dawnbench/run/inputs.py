@@ -53,6 +53,8 @@ def _resolve(plan: Plan, environment: Environment | None = None) -> Inputs:
 def _asset(plan: Plan, asset: AssetSpec) -> CachedAsset:
     if isinstance(asset, hub.HubAsset):
         return assets.from_hub(asset)
+    if isinstance(asset, assets.PathAsset):
+        return assets.from_path(asset)
     if isinstance(asset, FileAsset):
         return (assets.stand_in if plan.settings.smoke else assets.obtain)(asset, plan.task)
     if not (found := checkpoint_search(plan, asset).find(plan.settings.output, plan.entry)):

@@ -10,13 +10,14 @@ from dataclasses import replace
 from dawnbench import runtimes, tasks
 from dawnbench.config.composition import entry_config, harness_settings
 from dawnbench.config.entries import Entry
-from dawnbench.config.overrides import Overrides, by_device, restored, route
+from dawnbench.config.overrides import Overrides, asset_paths, by_device, restored, route
 from dawnbench.machine import instances, nvidia
 from dawnbench.referee.plan import Plan, RunConfig
 from dawnbench.results import Result
 from dawnbench.run import plugins, resuming
 from dawnbench.system import UserError
 from dawnbench.tasks import assets
+from dawnbench.tasks.assets import PathAsset
 
 MOST_ITEMS = 50_000
 SMOKE_PASS_SECONDS = 30
@@ -43,6 +44,7 @@ def make(
     else:
         overrides = route(arguments, entry, by_device(entry)["cuda" if gpus else "cpu"])
     config = compose(entry, overrides)
+    _require_typed_paths(config, asset_paths(arguments))
 
     flavour = entry.framework and nvidia.flavour(entry.framework, gpus, settings.runtime.flavour)
     runtime, why_local = runtimes.choose(settings, entry, gpus, may_fall_back)
@@ -94,7 +96,19 @@ def smoke_pass(plan: Plan) -> Plan | None:
     limit = min(plan.time_limit, SMOKE_PASS_SECONDS)
     changes = {"smoke": True, "watch": False, "profiler": None, "time_limit": limit}
     settings = settings.model_copy(update=changes)
-    return replace(plan, settings=settings, config=values, assets=assets.parse(values, plan.task))
+    smoke = replace(plan, settings=settings, config=values, assets=assets.parse(values, plan.task))
+    _require_typed_paths(smoke, [a.path for a in plan.assets.values() if isinstance(a, PathAsset)])
+    return smoke
+
+
+def _require_typed_paths(config: RunConfig, typed: Sequence[str]) -> None:
+    """A stranger's entry or result must not be able to ask for `{path: ~/.ssh}`."""
+    for key, asset in config.assets.items():
+        if isinstance(asset, PathAsset) and asset.path not in typed:
+            raise UserError(
+                f"The asset '{key}' is a file of this machine, which only you can name. "
+                f"To give it to {config.entry.name}, add '++entry.assets.{key}={{path: FILE}}'."
+            )
 
 
 def repeating(result: Result, entry: Entry, arguments: Sequence[str] = ()) -> Overrides:

@@ -19,7 +19,7 @@ def previous_run(settings: Settings, entry: Entry) -> Result | None:
     curve = previous.training.curve if previous.training and entry.trains else []
     if not curve or not store.checkpoint_folder(folder, len(curve) - 1).exists():
         raise UserError(f"{folder} has no checkpoint to go on from, or has lost its last one.")
-    if previous.entry.framework != entry.framework:
+    if previous.entry.base != entry.framework:
         raise UserError(f"{folder} is a run of {previous.entry.name}, in another framework.")
     if settings.resume and not entry.resumes:
         raise UserError(f"{entry.name} cannot be resumed: it never reads `run.resume_from`.")

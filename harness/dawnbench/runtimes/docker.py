@@ -12,7 +12,7 @@ from docker.errors import DockerException
 
 from dawnbench.config.entries import Entry
 from dawnbench.config.settings import Settings
-from dawnbench.machine import description
+from dawnbench.machine import description, nvidia
 from dawnbench.machine.nvidia import Gpu
 from dawnbench.runtimes import base, engine, images, scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
@@ -20,6 +20,9 @@ from dawnbench.system import UserError, console, interrupts, paths
 from dawnbench.system.files import digest
 
 MEMORY_SHARE = 0.9
+PROBE_SECONDS = 120  # cuInit takes long on a machine with many GPUs
+CONNECT = "import socket; socket.socket(socket.AF_UNIX).connect('socket'); print('connected')"
+START_CUDA = "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"
 TOOLKIT_FIX = (
     "Install the NVIDIA Container Toolkit, then run "
     "`sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl restart docker`. "
@@ -43,9 +46,9 @@ class Docker(Runtime):
         if settings.limits.memory_gib and not self.info["MemoryLimit"]:
             console.say("warning: this Docker engine cannot hold limits.memory_gib.", "yellow")
         self.os_name, self.os_id = engine.os_image(self.api, settings.runtime.base_image)
-        facts = (self.info["ID"], self.version, self.os_id, self.user, *(c.uuid for c in gpus))
+        facts = (self.info["ID"], self.version, self.os_id, self.user)
         proven = paths.cache("engines") / digest(*map(str, facts))[:16]
-        if not proven.exists():
+        if gpus or not proven.exists():  # a driver that worked can stop working, as after a reboot
             self.probe(settings, gpus)
             proven.touch()
         engine.remove_containers(self.api, paths.is_abandoned)
@@ -62,37 +65,46 @@ class Docker(Runtime):
 
     def build(self, entry: Entry, flavour: str | None) -> Environment:
         image_id = images.make(self.api, images.entry_steps(self.os_id, flavour, entry))
-        return Image(
-            self, image_id, f"{flavour} on {self.os_name} ({self.os_id})" if flavour else None
-        )
+        return Image(self, image_id, flavour)
 
     def probe(self, settings: Settings, gpus: list[Gpu]) -> None:
-        """Have a container connect to a socket of ours, first without the GPUs, then with them."""
-        script = "import socket; socket.socket(socket.AF_UNIX).connect('socket')"
+        """Check that a container can reach a socket of ours, and then that it can start CUDA."""
+        try:
+            reached = self._output(CONNECT, settings, []) == "connected"
+        except UserError as error:
+            raise engine.Unusable(str(error), "The engine must run on this machine.") from None
+        if not reached:
+            raise engine.Unusable(
+                f"a container of {self.os_name} cannot reach a socket of the host",
+                "Use an image with python3, on Docker Engine and not Docker Desktop.",
+            )
+        if gpus and (code := self._output(START_CUDA, settings, gpus)) != "0":
+            if not code.isdecimal():
+                raise UserError(f"A container does not get the driver's libcuda. {TOOLKIT_FIX}")
+            advice = nvidia.CUDA_ERRORS.get(int(code), "Run `nvidia-smi` to check the driver")
+            raise UserError(f"CUDA does not start in a container: cuInit gives {code}. {advice}.")
+
+    def _output(self, script: str, settings: Settings, gpus: list[Gpu]) -> str:
+        """Run Python in the operating-system image, and return the last line that it prints."""
+        output = bytearray()
         with scratch.new() as owner, socket.socket(socket.AF_UNIX) as listener:
             (folder := scratch.for_sockets(owner)).mkdir(0o700)
             listener.bind(f"{folder}/socket")
             listener.listen()
-            work = Mount("work", folder)
-            for given in ([], gpus) if gpus else ([],):
-                launch = Launch(["-c", script], work, folder, owner, given, settings.limits)
-                try:
-                    with interrupts.deferred():
-                        container = Container(self, self.os_id, launch)
-                        container.ended.wait(30)
-                        status = container.exit().status
-                        container.stop()
-                except UserError as error:
-                    if given:
-                        raise
-                    raise engine.Unusable(
-                        str(error), "The engine must run on this machine."
-                    ) from None
-                if status != 0:
-                    raise engine.Unusable(
-                        f"a container of {self.os_name} cannot reach a socket of the host",
-                        "Use an image with python3, on Docker Engine and not Docker Desktop.",
-                    )
+            launch = Launch(
+                ["-c", script],
+                Mount("work", folder),
+                folder,
+                owner,
+                gpus,
+                settings.limits,
+                on_output=output.extend,
+            )
+            with interrupts.deferred():
+                container = Container(self, self.os_id, launch)
+                container.ended.wait(PROBE_SECONDS)
+                container.stop()
+        return output.decode(errors="replace").strip().rpartition("\n")[2]
 
 
 def cpuset(engine_info: dict[str, Any]) -> str | None:
@@ -111,10 +123,15 @@ def cpuset(engine_info: dict[str, Any]) -> str | None:
 
 
 class Image(Environment):
-    def __init__(self, runtime: Docker, image_id: str, base_image: str | None) -> None:
+    def __init__(self, runtime: Docker, image_id: str, flavour: str | None) -> None:
         self._runtime = runtime
         self.identity = self.image_id = image_id
-        self.base_image = base_image
+        config = runtime.api.inspect_image(image_id)["Config"]
+        if flavour:
+            pins = (config.get("Labels") or {}).get(images.PINS_LABEL, flavour)
+            self.base_image = f"{pins} on {runtime.os_name} ({runtime.os_id})"
+        variables = dict(variable.partition("=")[::2] for variable in config.get("Env") or [])
+        self.python_path = variables.get("PYTHONPATH")
 
     def locate(self, mount: Mount) -> str:
         return _inside(mount)

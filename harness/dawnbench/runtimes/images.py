@@ -3,21 +3,23 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from docker.types import Mount
 
-from dawnbench.config.entries import Entry, Files, Layer, write_tree
-from dawnbench.runtimes import engine, pip, scratch
-from dawnbench.runtimes.base import RequirementsError
+from dawnbench.config.entries import Entry, Files, write_tree
+from dawnbench.runtimes import dockerfile, engine, installs, pip, scratch
 from dawnbench.runtimes.engine import Api
+from dawnbench.runtimes.installs import Install
 from dawnbench.system import EntryError, UserError, cache, interrupts, paths
 from dawnbench.system.files import digest
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+PINS_LABEL = "dawnbench.pins"
+"""On an image that may have other pins than were asked for: the flavour that it does have."""
 DEBIAN = """FROM {}
 RUN apt-get update && apt-get install -y --no-install-recommends {} && rm -rf /var/lib/apt/lists/*
 """
@@ -30,48 +32,43 @@ class Step:
     make: Callable[[Api, str], Iterator[str]]
     """Takes the engine and the tag, builds the image, and yields the build's output."""
     error: type[Exception]
-
-
-def base_steps(os_id: str, flavour: str, pins: str) -> list[Step]:
-    dockerfile = (paths.DOCKER / "Dockerfile").read_bytes()
-    arguments = {"OS": os_id, "COMPILER": "yes" if flavour.startswith("pytorch") else "no"}
-
-    def python(api: Api, tag: str) -> Iterator[str]:
-        files = {"Dockerfile": dockerfile, "ca.pem": pip.ca_bundle(pip.settings()).read_bytes()}
-        return _build(files, arguments, api, tag)
-
-    first = _tag("python", dockerfile, *arguments.values())
-    return [
-        Step("Building the Python image", first, python, UserError),
-        _pip_step(f"the {flavour} base image", flavour, first, pins, UserError, pip.INSTALL),
-    ]
+    advice: str = ""
 
 
 def entry_steps(os_id: str, flavour: str | None, entry: Entry) -> list[Step]:
     """List the base image, requirements.txt and the Dockerfile. The entry's code is mounted."""
-    steps = base_steps(os_id, flavour, entry.base_pins(flavour)) if flavour else []
-    if steps and entry.layer:
-        steps += _layer_steps(steps[-1].tag, entry.layer)
-    if steps and pip.has_requirements(pins := entry.text("requirements.txt")):
-        what, parent = f"the requirements of {entry.name}", steps[-1].tag
-        steps.append(_pip_step(what, "requirements", parent, pins, RequirementsError, pip.INSTALL))
-    if dockerfile := entry.text("Dockerfile"):
+    steps = [_python_step(os_id, flavour)] if flavour else []
+    for install in installs.of(entry, flavour) if flavour else ():
+        if install.debian:
+            files = {"Dockerfile": DEBIAN.format(steps[-1].tag, " ".join(install.debian)).encode()}
+            title = f"Installing Debian's packages for {install.what}"
+            tag = _tag("debian", *files.values())
+            steps.append(Step(title, tag, partial(_build, files, {}), EntryError))
+        tag = _tag(install.name, parent := steps[-1].tag, install.key)
+        run_pip = partial(_install, install, entry, parent)
+        steps.append(
+            Step(f"Installing {install.what}", tag, run_pip, install.error, install.advice)
+        )
+    if text := entry.text("Dockerfile"):
         arguments = {"BASE": steps[-1].tag} if steps else {}
-        copies = re.search(r"^\s*(COPY|ADD)\s", dockerfile, re.MULTILINE | re.IGNORECASE)
-        files = (entry.files if copies else {}) | {"Dockerfile": dockerfile.encode()}
-        name = _tag("entry", dockerfile, entry.source_hash if copies else "", *arguments.values())
+        copies = re.search(r"^\s*(COPY|ADD)\s", text, re.MULTILINE | re.IGNORECASE)
+        files = (entry.files if copies else {}) | dockerfile.for_classic_builder(text)
+        tag = _tag("entry", text, entry.source_hash if copies else "", *arguments.values())
         title = f"Building the image of {entry.name}"
-        steps.append(Step(title, name, partial(_build, files, arguments), EntryError))
+        steps.append(Step(title, tag, partial(_build, files, arguments), EntryError))
     return steps
 
 
-def _layer_steps(parent: str, layer: Layer) -> list[Step]:
-    what, steps = layer.title, []
-    if layer.debian:
-        files = {"Dockerfile": DEBIAN.format(parent, " ".join(layer.debian)).encode()}
-        parent, title = _tag("debian", *files.values()), f"Installing Debian's packages for {what}"
-        steps.append(Step(title, parent, partial(_build, files, {}), EntryError))
-    return [*steps, _pip_step(what, "loader", parent, layer.pins, RequirementsError, pip.EXACTLY)]
+def _python_step(os_id: str, flavour: str) -> Step:
+    text = (paths.DOCKER / "Dockerfile").read_bytes()
+    arguments = {"OS": os_id, "COMPILER": "yes" if flavour.startswith("pytorch") else "no"}
+
+    def build(api: Api, tag: str) -> Iterator[str]:
+        files = {"Dockerfile": text, "ca.pem": pip.ca_bundle(pip.settings()).read_bytes()}
+        return _build(files, arguments, api, tag)
+
+    tag = _tag("python", text, *arguments.values())
+    return Step("Building the Python image", tag, build, UserError)
 
 
 def make(api: Api, steps: list[Step]) -> str:
@@ -80,7 +77,7 @@ def make(api: Api, steps: list[Step]) -> str:
         return made
     for step in steps:
         lock = paths.cache("images") / step.tag.replace(":", "-")
-        build = partial(pip.follow, step.title, _output(step, api), step.error)
+        build = partial(pip.follow, step.title, _output(step, api), step.error, step.advice)
         cache.ensure(lock, f"build {step.tag}", partial(engine.image_id, api, step.tag), build)
     return str(engine.image_id(api, steps[-1].tag))
 
@@ -121,18 +118,9 @@ def _build(files: Files, arguments: dict[str, str], api: Api, tag: str) -> Itera
         )
 
 
-def _pip_step(
-    what: str, name: str, parent: str, pins: str, error: type[Exception], command: Sequence[str]
-) -> Step:
-    def install(api: Api, tag: str) -> Iterator[str]:
-        return _install(api, tag, parent, pip.with_torch_index(pins, name), command)
-
-    return Step(f"Installing {what}", _tag(name, parent, pins), install, error)
-
-
-def _install(api: Api, tag: str, parent: str, pins: str, command: Sequence[str]) -> Iterator[str]:
+def _install(wanted: Install, entry: Entry, parent: str, api: Api, tag: str) -> Iterator[str]:
     """Run pip in a container and commit it. Its settings are mounted, so no layer holds them."""
-    settings = pip.settings()
+    install, settings = installs.available(wanted, entry), pip.settings()
     folders = pip.link_folders(settings)
     inside = {link: f"/mnt/links/{number}" for number, link in enumerate(folders)}
     for key in settings.keys() & {"find-links", "index-url", "extra-index-url"}:
@@ -141,12 +129,11 @@ def _install(api: Api, tag: str, parent: str, pins: str, command: Sequence[str])
     variables = {f"PIP_{key.upper().replace('-', '_')}": value for key, value in settings.items()}
     variables |= _proxies() | {"PIP_CERT": "/mnt/pip/ca.pem"}
     exports = "".join(f"export {key}={shlex.quote(value)}\n" for key, value in variables.items())
-    script = f"{exports}exec python3 {shlex.join(command)} -r /mnt/pip/pins.txt\n"
-    files = {
-        "install": script.encode(),
-        "pins.txt": pins.encode(),
-        "ca.pem": pip.ca_bundle(pip.settings()).read_bytes(),
-    }
+    # pip may build a package in its folder, so it works in a copy that is then deleted.
+    script = f"set -e\n{exports}cp -r /mnt/pip/files /tmp/pip\n(cd /tmp/pip && {install.command})\n"
+    files = {f"files/{name}": content for name, content in install.files.items()}
+    files["install"] = f"{script}rm -rf /tmp/pip\n".encode()
+    files["ca.pem"] = pip.ca_bundle(pip.settings()).read_bytes()
     with scratch.new() as owner:
         write_tree(files, owner / "pip")
         sources = {"/mnt/pip": owner / "pip"} | {inside[link]: at for link, at in folders.items()}
@@ -169,7 +156,8 @@ def _install(api: Api, tag: str, parent: str, pins: str, command: Sequence[str])
                 raise pip.Failed(f"pip ended with status {status}")
             yield "Saving the image"
             api.timeout = None  # a CUDA layer takes minutes
-            conf = {"Cmd": ["python3"], "Labels": {engine.LABEL: ""}}
+            labels = {engine.LABEL: ""} | ({PINS_LABEL: install.name} if install != wanted else {})
+            conf = {"Cmd": ["python3"], "Labels": labels}
             api.commit(container, *tag.split(":"), conf=conf)
         finally:
             api.timeout = engine.ANSWER_SECONDS

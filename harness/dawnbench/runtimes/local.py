@@ -3,19 +3,21 @@
 import importlib.util
 import os
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from dawnbench.config.entries import Entry
+from dawnbench.config import requirements
+from dawnbench.config.entries import Entry, Files, write_tree
 from dawnbench.machine import monitor
-from dawnbench.runtimes import base, pip, scratch
+from dawnbench.runtimes import base, installs, pip, scratch
 from dawnbench.runtimes.base import Environment, Launch, Mount, Process, Runtime
 from dawnbench.system import UserError, cache, paths
 from dawnbench.system.files import digest
@@ -44,21 +46,13 @@ class Local(Runtime):
 
     def _ready_made(self, entry: Entry, flavour: str | None) -> str | None:
         """Return `runtime.python` if it is set, or our own Python if the entry needs only NumPy."""
-        numpy_only = flavour == "plain" and not pip.has_requirements(entry.text("requirements.txt"))
+        numpy_only = flavour == "plain" and not requirements.read(entry.files)
         return self._python or (sys.executable if numpy_only and not entry.layer else None)
 
 
-def _installs(entry: Entry, flavour: str | None) -> list[tuple[str | None, str, Sequence[str]]]:
-    """List each pip call's name, requirements and arguments. Debian packages are not installed."""
-    return [
-        (flavour, entry.base_pins(flavour or "plain"), pip.INSTALL),
-        *([(entry.layer.title, entry.layer.pins, pip.EXACTLY)] if entry.layer else []),
-        (entry.name, entry.text("requirements.txt"), pip.INSTALL),
-    ]
-
-
 def _venv(entry: Entry, flavour: str | None) -> Path:
-    key = digest(sys.base_prefix, sys.version, *(pins for _, pins, _ in _installs(entry, flavour)))
+    keys = (install.key for install in installs.of(entry, flavour or "plain"))
+    key = digest(sys.base_prefix, sys.version, *keys)
     return paths.cache("environments") / f"{flavour or 'own'}-{key[:12]}"
 
 
@@ -70,36 +64,35 @@ def _create_venv(venv: Path, entry: Entry, flavour: str | None) -> None:
             f"Ubuntu, run `sudo apt-get install {package}` (python3-venv). Or name a Python that "
             "has the entry's requirements: runtime.python=PATH."
         )
-    create = _run(sys.executable, "-m", "venv", "--clear", str(venv))
+    create = _run(shlex.join([sys.executable, "-m", "venv", "--clear", str(venv)]), {})
     pip.follow("Making a virtual environment", create, UserError)
-    for name, pins, arguments in _installs(entry, flavour):
-        if pip.has_requirements(pins):
-            (venv / "pins.txt").write_text(pip.with_torch_index(pins, name), encoding="utf-8")
-            install = _run(f"{venv}/bin/python", *arguments, "-r", f"{venv}/pins.txt")
-            error = UserError if name == flavour else base.RequirementsError
-            pip.follow(f"Installing the requirements of {name}", install, error)
+    for wanted in installs.of(entry, flavour or "plain"):
+        install = installs.available(wanted, entry)
+        output = _run(f"PATH={shlex.quote(str(venv))}/bin:$PATH; {install.command}", install.files)
+        pip.follow(f"Installing {install.what}", output, install.error, install.advice)
     (venv / "ready").touch()
 
 
-def _run(*command: str) -> Iterator[str]:
-    with (
-        scratch.new() as owner,
-        subprocess.Popen(
-            command,
+def _run(command: str, files: Files) -> Iterator[str]:
+    """Run a shell command in a folder of these files, and yield its output."""
+    with scratch.new() as owner:
+        write_tree(files, owner)
+        with subprocess.Popen(
+            ["/bin/sh", "-c", command],
+            cwd=owner,
             env=os.environ | scratch.mark(owner) | {"TMPDIR": str(owner)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-        ) as process,
-    ):
-        try:
-            yield from process.stdout or ()
-            if process.wait():
-                raise pip.Failed(f"exit status {process.returncode}")
-        finally:
-            process.kill()
-            scratch.kill(owner)
+        ) as process:
+            try:
+                yield from process.stdout or ()
+                if process.wait():
+                    raise pip.Failed(f"exit status {process.returncode}")
+            finally:
+                process.kill()
+                scratch.kill(owner)
 
 
 def _limit_processes(pid: int, limit: int) -> None:

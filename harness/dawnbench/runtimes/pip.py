@@ -1,4 +1,4 @@
-"""Installing pinned requirements as the host's pip would, and showing the progress."""
+"""The host's pip settings, and showing the progress of an installation."""
 
 import ast
 import os
@@ -11,9 +11,6 @@ from pathlib import Path
 
 from dawnbench.system import console
 
-TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-INSTALL = ("-m", "pip", "install", "--no-input", "--progress-bar=off")
-EXACTLY = (*INSTALL, "--no-deps")
 _FORWARDED = re.compile(
     r"(global|install|:env:)\.(index-url|extra-index-url|find-links|no-index|cert|trusted-host"
     r"|proxy|timeout|default-timeout)=(.*)"
@@ -47,30 +44,7 @@ def link_folders(settings: dict[str, str]) -> dict[str, Path]:
     return {link: path.resolve() for link, path in links.items() if path.is_dir()}
 
 
-def with_torch_index(pins: str, flavour: str | None) -> str:
-    """Add the index of PyTorch's CPU build if it is needed and answers; pip would wait on it."""
-    import requests
-
-    version = re.search(r"^torch==(\S+)", pins, re.MULTILINE)
-    if flavour != "pytorch-cpu" or not version:
-        return pins
-    host = settings()
-    wheels = (w for f in link_folders(host).values() for w in f.glob(f"torch-{version[1]}+cpu-*"))
-    if any(wheels) or "no-index" in host:
-        return pins
-    try:
-        requests.head(f"{TORCH_CPU_INDEX}/torch/", timeout=3).raise_for_status()
-    except requests.RequestException:
-        console.say("PyTorch's index does not answer, so the larger CUDA build is installed.")
-        return pins
-    return f"--find-links {TORCH_CPU_INDEX}/torch/\n{pins}"
-
-
-def has_requirements(text: str) -> bool:
-    return any(line.partition("#")[0].strip() for line in text.splitlines())
-
-
-def follow(title: str, output: Iterable[str], error: type[Exception]) -> None:
+def follow(title: str, output: Iterable[str], error: type[Exception], advice: str = "") -> None:
     """Show a step's output as it comes. If it raises Failed, report that with the last lines."""
     tail: deque[str] = deque(maxlen=20)
     try:
@@ -80,4 +54,5 @@ def follow(title: str, output: Iterable[str], error: type[Exception]) -> None:
                     tail.append(line[:300])
                     activity.update(note=line.strip()[:120])
     except Failed as failure:
-        raise error("\n  ".join([f"{title} failed: {failure}", *tail])) from None
+        message = "\n  ".join([f"{title} failed: {failure}", *tail])
+        raise error(f"{message}\n{advice}".strip()) from None

@@ -26,7 +26,9 @@ VARIABLES = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONFAULTHANDLER": "1",
+    # TensorFlow and JAX would take most of a GPU's memory at once, which hides their peak.
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
 EXIT_SECONDS = 10
 NO_MORE_PROCESSES = ("can't start new thread", "BlockingIOError: [Errno 11]")
@@ -202,9 +204,10 @@ class Worker:
         listener.bind(str(meeting.path / "referee"))
         listener.listen()
         launcher, of_ranks = _torchrun(ranks) if ranks > 1 else ([], {})
+        python_path = ":".join(filter(None, [locate(library), self.environment.python_path]))
         launch = Launch(
             arguments=[*wrapper, *launcher, "-m", module, f"{locate(meeting)}/referee"],
-            variables={**variables, **VARIABLES, **of_ranks, "PYTHONPATH": locate(library)},
+            variables={**variables, **VARIABLES, **of_ranks, "PYTHONPATH": python_path},
             mounts=[library, meeting, *mounts],
             work=self.mount("work", writable=True),
             scratch=self.mount("scratch").path,

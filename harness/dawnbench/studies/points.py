@@ -20,6 +20,7 @@ from dawnbench.studies.definition import Study
 from dawnbench.studies.record import label
 from dawnbench.system import UserError, console
 from dawnbench.system.files import digest
+from dawnbench.tasks.assets import PathAsset
 
 # These decide how many runs there are and where they go, not what one of them measures.
 _NOT_CONTENT = {"runs", "seed", "output", "smoke_first"}
@@ -97,6 +98,7 @@ def _compose(name: str, tuned: str, entry: Entry, arguments: list[str]) -> Study
     left = [[o for o in d if key_of(o) not in given] for d in by_device(entry).values()]
     settings, task = config.settings, config.task
     facts = [config.config, left, _changed(settings), overrides.instance, task.rules.target]
+    facts += (asset.sha256() for asset in config.assets.values() if isinstance(asset, PathAsset))
     source = entry.name, config.entry.source_hash, entries.hash_files(entry.pins)
     content = digest(*source, json.dumps(facts, sort_keys=True, default=str))
     return StudyPoint(name, tuned, arguments, config, content)

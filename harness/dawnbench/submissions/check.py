@@ -60,12 +60,13 @@ class Report:
 
 def check(name: str, overrides: Sequence[str]) -> Report:
     folder, entry = entries.locate(name), None
-    report = Report(folder.name, [*_layout(folder), *_pins(folder)])
+    report = Report(folder.name, [*_layout(folder)])
     try:
         entry = entries.read(folder)
     except UserError as error:
         report.problems.append(Problem(".", str(error), "The config and smoke run wait for this."))
     else:
+        report.problems += _pins(entry)
         if (wrong := list(_config(entry))) or {"entry.py", "config.yaml"} - entry.files.keys():
             report.problems += (*wrong, *_syntax(entry.for_run()))
             report.unchecked.append("the build and the smoke run, until the above is mended")
@@ -84,15 +85,14 @@ def _layout(folder: Path) -> Iterator[Problem]:
             yield Problem(name, "it is missing", remedy)
 
 
-def _pins(folder: Path) -> Iterator[Problem]:
-    def text(name: str) -> str:
-        plain = (folder / name).is_file() and not (folder / name).is_symlink()
-        return (folder / name).read_text(encoding="utf-8-sig", errors="replace") if plain else ""
-
-    for number, line in pinning.loose_requirements(text("requirements.txt")):
-        remedy = "Write name==version. Anything else belongs in the Dockerfile."
-        yield Problem(f"requirements.txt:{number}", f"'{line}' is not pinned", remedy)
-    for number, image in pinning.loose_images(text("Dockerfile")):
+def _pins(entry: Entry) -> Iterator[Problem]:
+    try:
+        for line in pinning.loose_requirements(entry.files):
+            remedy = "Write name==version, or an address with its commit or its sha256."
+            yield Problem(f"{line.file}:{line.number}", f"'{line.text}' is not pinned", remedy)
+    except UserError as error:
+        yield Problem("requirements.txt", str(error), "Copy that file into the entry.")
+    for number, image in pinning.loose_images(entry.text("Dockerfile")):
         remedy = "Give it a version or a digest."
         yield Problem(f"Dockerfile:{number}", f"the image '{image}' is not pinned", remedy)
 
@@ -144,7 +144,7 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> Iterat
             yield Problem("entry.py", f"the smoke run failed: {result.error}", remedy)
         if not result.entry.base_image:
             report.unchecked.append("indirect requirements, which need Docker and our base image")
-        elif missing := pinning.unlisted(smoke.entry, result.entry.packages):
+        elif missing := pinning.unlisted(smoke.entry, result.entry):
             problem = "packages were installed that it does not pin"
             yield Problem("requirements.txt", problem, f"Add: {' '.join(missing)}")
 

@@ -86,7 +86,7 @@ def snapshot(run: StoredRun) -> Problems:
     """Whether the snapshot is the code, pins and config that the result names."""
     result, recorded, entry, gives = run.result, run.result.entry, run.entry(), "the snapshot gives"
     hashes = {"entry.source_hash": entry.source_hash, "entry.pins_hash": hash_files(entry.pins)}
-    yield from expect(result, gives, hashes | {"entry.framework": entry.framework})
+    yield from expect(result, gives, hashes | {"entry.base": entry.framework})
     if entry.trains != bool(result.training):
         yield "training: the result and the snapshot disagree on whether the entry trains"
     if result.inference and entry.prepares != bool(result.preparation):

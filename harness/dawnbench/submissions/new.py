@@ -13,7 +13,7 @@ from dawnbench.tasks.imagenet.task import PhotoTask
 from dawnbench.tasks.images import ImageTask
 from dawnbench.tasks.squad import Squad
 
-BASES = {"numpy": "plain", "pytorch": "pytorch", "tensorflow": "tensorflow"}
+BASES = {"numpy": "plain", "pytorch": "pytorch", "tensorflow": "tensorflow", "jax": "jax"}
 
 
 def new(name: str, task_name: str, framework: str) -> Path:

@@ -4,30 +4,28 @@ import re
 from collections.abc import Iterator
 from string import Template
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from dawnbench.config.entries import FRAMEWORKS, Entry
+from dawnbench.config import requirements
+from dawnbench.config.entries import FRAMEWORKS, Entry, Files
+from dawnbench.results.schema import EntryRecord
 
 COME_WITH_PYTHON = {"python", "pip", "setuptools", "wheel"}
 
 
-def loose_requirements(text: str) -> Iterator[tuple[int, str]]:
-    """The number and text of each line that does not name exactly one version."""
-    for number, raw in enumerate(text.splitlines(), 1):
-        line = re.sub(r"(^|\s)#.*|--hash[= ]\S+|\\$", "", raw).strip()
-        if line and not _is_pinned(line):
-            yield number, line
+def loose_requirements(files: Files) -> Iterator[requirements.Line]:
+    """Each requirement that does not name exactly one version. The entry's own files are fixed."""
+    for line in requirements.read(files):
+        is_local = line.text.removeprefix("-e").strip().startswith("./")
+        if not (line.is_option or is_local or _is_pinned(line)):
+            yield line
 
 
-def _is_pinned(line: str) -> bool:
-    try:
-        requirement = Requirement(line)
-    except InvalidRequirement:
-        return False
-    if requirement.url:
-        return bool(re.search(r"@[0-9a-f]{40}\b|#sha256=[0-9a-f]{64}", requirement.url))
-    return any(s.operator in ("==", "===") and "*" not in s.version for s in requirement.specifier)
+def _is_pinned(line: requirements.Line) -> bool:
+    if "://" in line.text:
+        return bool(re.search(r"@[0-9a-f]{40}\b|#sha256=[0-9a-f]{64}", line.text))
+    specifiers = line.requirement.specifier if line.requirement else ()
+    return any(s.operator in ("==", "===") and "*" not in s.version for s in specifiers)
 
 
 def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
@@ -44,11 +42,14 @@ def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
             ours.add(named[2])
 
 
-def unlisted(entry: Entry, installed: dict[str, str]) -> list[str]:
-    """`name==version` for each installed package that no file of the entry or its base pins."""
-    texts = [entry.text("requirements.txt"), *(pins.decode() for pins in entry.pins.values())]
-    texts.append(entry.layer.pins if entry.layer else "")
-    named = [name for text in texts for name in re.findall(r"^\s*([\w.-]+)", text, re.MULTILINE)]
-    named += re.findall(r"([\w.-]+)(?:\[[^]]*\])?==", entry.text("Dockerfile"))
-    known = COME_WITH_PYTHON | set(map(canonicalize_name, named))
-    return [f"{name}=={v}" for name, v in installed.items() if canonicalize_name(name) not in known]
+def unlisted(entry: Entry, recorded: EntryRecord) -> list[str]:
+    """`name==version` for each installed package that neither the entry nor its base pins."""
+    lines = requirements.read(entry.files)
+    texts = [entry.text("Dockerfile"), entry.layer.pins if entry.layer else ""]
+    named = [name for text in texts for name in re.findall(r"([\w.-]+)(?:\[[^]]*\])?==", text)]
+    # An address or a folder names its package in `#egg=`, or else by its last part.
+    named += (re.split(r"#egg=|/", re.sub(r"(\.git)?@\w+$|/$", "", n.text))[-1] for n in lines)
+    base = [line for name in entry.pins for line in requirements.read(entry.pins, name)]
+    known = COME_WITH_PYTHON | {*requirements.versions(lines), *map(canonicalize_name, named)}
+    known |= requirements.versions(base).keys() - recorded.changed_pins.keys()
+    return [f"{n}=={v}" for n, v in recorded.packages.items() if canonicalize_name(n) not in known]

@@ -8,6 +8,7 @@ import os
 import re
 import threading
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,13 +82,15 @@ def damaged(path: Path, kind: str) -> UserError:
     return UserError(f"{path} is cut off or not {kind}. Download it again.")
 
 
-def read_json(path: Path) -> Any:
-    """Parse a JSON file, gzipped or not."""
+def read_json(path: Path, lines: bool = False) -> Any:
+    """Parse a JSON file, gzipped or not. With `lines`, an object on each line gives a list."""
     try:
         with decompressed(path) as file:
             content = file.read(MAX_JSON_BYTES + 1)
         if len(content) > MAX_JSON_BYTES:
             raise UserError(f"{path} is over the limit of {MAX_JSON_BYTES >> 20} MiB for JSON.")
+        if lines and re.search(rb"(?m)^\{.*\}\s*\n\{", content[: 2**20].removeprefix(BOM_UTF8)):
+            return [json.loads(line) for line in content.splitlines() if line.strip()]
         return json.loads(content)
     except (ValueError, EOFError, RecursionError, zlib.error, gzip.BadGzipFile) as error:
         raise UserError(f"{path} is not valid JSON: {_json_fault(path, error)}.") from None

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import urlsplit
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from dawnbench.data import archives, downloads, glove, hub
 from dawnbench.data.downloads import Download
@@ -34,7 +34,21 @@ class FileAsset:
         return paths.cache("assets") / f"{self.download.path.parent.name}-{self.name}.json"
 
 
-AssetSpec = FileAsset | hub.HubAsset | trained.CheckpointAsset
+class PathAsset(BaseModel, extra="forbid", frozen=True):
+    """A file or folder of the user's. A result records its hash, and not where it was."""
+
+    path: str
+
+    def locate(self) -> Path:
+        if not (found := paths.from_user(self.path)).exists():
+            raise UserError(f"There is no file or folder {self.path}, which an asset names.")
+        return found
+
+    def sha256(self) -> str:
+        return _checksum(self.locate().resolve())
+
+
+AssetSpec = FileAsset | PathAsset | hub.HubAsset | trained.CheckpointAsset
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,8 @@ def _parse(key: str, value: Any, task: Task) -> AssetSpec:
     problem = f"The asset '{key}' is wrong."
     if isinstance(value, dict) and "huggingface" in value:
         return validated(hub.HubAsset, value, problem)
+    if isinstance(value, dict) and "path" in value:
+        return validated(PathAsset, value, problem)
     if isinstance(value, dict) and "entry" in value:
         return validated(trained.CheckpointAsset, value, problem)
     if isinstance(value, str) and (known := allowed(task)):
@@ -72,7 +88,7 @@ def _parse(key: str, value: Any, task: Task) -> AssetSpec:
     if not isinstance(value, dict) or set(value) != {"url", "sha256"}:
         raise UserError(
             f"The asset '{key}' needs `url` and `sha256`, and nothing else; "
-            "or `huggingface` and `revision`; or `entry`."
+            "or `huggingface` and `revision`; or `entry`; or `path`."
         )
     url = str(value["url"])
     name = Path(urlsplit(url).path).name
@@ -90,6 +106,8 @@ def expected(asset: AssetSpec) -> AssetRecord:
         return pending(name=asset.huggingface, revision=asset.revision)
     if isinstance(asset, trained.CheckpointAsset):
         return pending(name=asset.entry)
+    if isinstance(asset, PathAsset):
+        return pending(name=Path(asset.path).name)
     copy = cached(asset)
     return copy.record if copy else pending(name=asset.name, official=asset.allowed)
 
@@ -133,17 +151,30 @@ def from_hub(model: hub.HubAsset) -> CachedAsset:
 
 
 def from_run(found: trained.RunCheckpoint) -> CachedAsset:
-    """Copy another run's checkpoint into the cache, so that an entry cannot change the original."""
-    name, sha256 = found.checkpoint.name, checksum_folder(found.checkpoint)
-    run = found.result
+    run, sha256 = found.result, checksum_folder(found.checkpoint)
     record = AssetRecord(name=run.entry.name, sha256=sha256, official=False, run_id=run.run_id)
+    return _copy_of(found.checkpoint, record)
+
+
+def from_path(asset: PathAsset) -> CachedAsset:
+    return _copy_of(asset.locate(), expected(asset).model_copy(update={"sha256": asset.sha256()}))
+
+
+def _copy_of(source: Path, record: AssetRecord) -> CachedAsset:
+    """Copy a file or folder into the cache, so that an entry cannot change the original."""
+    name = source.resolve().name if source.is_dir() else source.name
 
     def fill(draft: Path) -> None:
-        if checksum_folder(shutil.copytree(found.checkpoint, draft / name)) != sha256:
-            raise UserError(f"{found.checkpoint} has changed since this command began.")
+        (shutil.copytree if source.is_dir() else shutil.copyfile)(source, draft / name)
+        if _checksum(draft / name) != record.sha256:
+            raise UserError(f"{source} has changed since this command began.")
 
-    seals.ensure(folder := paths.cache("assets") / f"run-{digest(name, sha256)[:16]}", fill)
+    seals.ensure(folder := paths.cache("assets") / f"run-{digest(name, record.sha256)[:16]}", fill)
     return CachedAsset(folder / name, record)
+
+
+def _checksum(path: Path) -> str:
+    return checksum(path) if path.is_file() else checksum_folder(path)
 
 
 def supply(asset: FileAsset, found: dict[str, Path]) -> CachedAsset | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dawnbench.data import archives, parquet, pickles
+from dawnbench.data import archives, parquet, pickles, shards
 from dawnbench.system import UserError
 from dawnbench.system.files import failed_download, only_one, walk
 from dawnbench.tasks.imagenet.folders import images, subfolders
@@ -37,8 +37,10 @@ class Cifar10(ImageTask):
     def prepare(self, files: Mapping[str, Path], out: Path) -> str:
         if "train" in files:
             train, test = (_decode(_in_folders(files[split]), split) for split in SPLITS)
-        elif parquet.shards(files, "train"):
-            train, test = (_decode(_in_parquet(files, split), split) for split in SPLITS)
+        elif shards.of(files, "train"):
+            train, test = (
+                _decode(parquet.images(shards.of(files, split), "img"), split) for split in SPLITS
+            )
         elif len(files) == 1:
             train, test = _join(_unpack(*files.values()))
         else:
@@ -114,13 +116,6 @@ def _in_folders(split: Path) -> Encoded:
     for name in subfolders(split):
         for path in (split / name / file for file in images(split / name)):
             yield str(path), path.read_bytes(), LABELS.get(name.lower(), name)
-
-
-def _in_parquet(files: Mapping[str, Path], split: str) -> Encoded:
-    for path in parquet.shards(files, split):
-        for number, row in enumerate(parquet.rows(path, COLUMNS), 1):
-            content = row["img"].get("bytes") if isinstance(row["img"], dict) else row["img"]
-            yield f"Row {number:,} of {path}", content or b"", row["label"]
 
 
 def _decode(encoded: Encoded, split: str) -> Split:

@@ -6,14 +6,16 @@ import math
 import random
 import re
 import string
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dawnbench.data import parquet
+from dawnbench.data import parquet, shards
 from dawnbench.system import UserError
-from dawnbench.system.files import digest, read_json, walk
+from dawnbench.system.files import decompressed, digest, read_json, walk
 from dawnbench.tasks.base import Task, Validation
 
 LONGEST_ANSWER = 10_000
@@ -21,17 +23,19 @@ _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _FIELDS = {"version", "data", "title", "paragraphs", "context", "qas", "id", "question", "answers"}
 _FIELDS |= {"text", "answer_start"}
 _SPLITS, _COLUMNS = ("train", "validation"), ("id", "title", "context", "question", "answers")
+_JSON = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
 _VERSION_2 = re.compile(r"(train|dev)-v2\.0\.json(\.gz)?")
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _MADE_UP_WORDS = ["".join(p) for p in itertools.product("bdklm", "aeiou", "nrst", "ao")]
 
 
 class Squad(Task):
-    unpacked_as = "Hugging Face's parquet files"
+    unpacked_as = "Hugging Face's rows, as parquet or JSON files"
 
     def find_unpacked(self, root: Path) -> dict[str, Path]:
-        if shards := parquet.find(root, _SPLITS, _COLUMNS):
-            return shards
+        found = parquet.find(root, _SPLITS, _COLUMNS)
+        if found := found or shards.find(root, _SPLITS, _JSON, _has_rows):
+            return found
         under = (folder / name for folder, _, names in walk(root) for name in names)
         if newer := next((p for p in (root, *under) if _VERSION_2.fullmatch(p.name)), None):
             raise UserError(
@@ -41,10 +45,8 @@ class Squad(Task):
         return {}
 
     def prepare(self, files: Mapping[str, Path], out: Path) -> str:
-        if parquet.shards(files, "train"):
-            train, dev = (_from_parquet(parquet.shards(files, split)) for split in _SPLITS)
-        else:
-            train, dev = (_validate(read_json(path), path) for path in files.values())
+        splits = [shards.of(files, split) for split in _SPLITS]
+        train, dev = map(_read, splits if splits[0] else ([path] for path in files.values()))
         return _write(train, dev, out)
 
     def generate(self, out: Path) -> str:
@@ -71,6 +73,14 @@ class Squad(Task):
         if not isinstance(prediction, str) or len(prediction) > LONGEST_ANSWER:
             raise ValueError(f"is not an answer's text of at most {LONGEST_ANSWER:,} characters")
         return prediction
+
+    def align(self, given: Any, validation: Validation, path: Path) -> list[Any]:
+        """Hugging Face's `evaluate` has a row {"id": ..., "prediction_text": ...} for each."""
+        if isinstance(given, list) and all(isinstance(row, dict) and "id" in row for row in given):
+            rows, given = given, {str(row["id"]): row.get("prediction_text") for row in given}
+            if len(given) < len(rows):
+                raise UserError(f"{path} has several rows with one id.")
+        return super().align(given, validation, path)
 
     def score(self, predictions: Sequence[Any], truths: Sequence[Any]) -> dict[str, float]:
         """Compute the official metrics. A prediction scores its best match among the answers."""
@@ -112,12 +122,22 @@ def _fingerprint(dataset: Any) -> str:
     return digest(*sorted(rows))
 
 
-def _from_parquet(shards: list[Path]) -> Any:
-    """Nest the table, which has one row per question, in the layout of the official JSON."""
+def _has_rows(path: Path) -> bool:
+    with suppress(OSError, EOFError, zlib.error), decompressed(path) as file:
+        start = file.read(2**16)
+        return b'"paragraphs"' not in start and all(f'"{c}"'.encode() in start for c in _COLUMNS)
+    return False
+
+
+def _read(paths: list[Path]) -> Any:
+    """Read the official JSON, or nest a table with one row per question in its layout."""
     articles: dict[str, dict[str, list[Any]]] = {}
-    for path in shards:
+    for path in paths:
+        rows = parquet.rows(path, _COLUMNS) if path.suffix == ".parquet" else read_json(path, True)
+        if path.suffix != ".parquet" and not _has_rows(path):
+            return _validate(rows, path)
         try:
-            for row in parquet.rows(path, _COLUMNS):
+            for row in rows.get("data", [rows]) if isinstance(rows, dict) else rows:
                 pairs = zip(row["answers"]["answer_start"], row["answers"]["text"], strict=True)
                 answers = [{"answer_start": int(start), "text": text} for start, text in pairs]
                 qas = articles.setdefault(str(row["title"]), {}).setdefault(row["context"], [])
@@ -130,7 +150,7 @@ def _from_parquet(shards: list[Path]) -> Any:
         {"title": title, "paragraphs": [{"context": c, "qas": qas} for c, qas in passages.items()]}
         for title, passages in articles.items()
     ]
-    return _validate({"data": data, "version": "1.1"}, shards[0])
+    return _validate({"data": data, "version": "1.1"}, paths[0])
 
 
 def _validate(dataset: Any, path: Path) -> Any:

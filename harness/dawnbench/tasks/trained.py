@@ -1,6 +1,5 @@
 """Assets that are the checkpoint of another entry's run."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,13 +28,6 @@ class CheckpointAsset(BaseModel, extra="forbid", frozen=True):
         if self.entry not in entries.names():
             raise UserError(f"{user.name} needs a run of '{self.entry}', which is not an entry.")
         return entries.find(self.entry)
-
-
-def without_runs(overrides: list[str]) -> list[str]:
-    """Remove `entry.assets.KEY.run=PATH` from overrides, so that a result has no private path."""
-    kept = [o for o in overrides if not re.match(r"\+*entry\.assets\.[\w-]+\.run=(?!null$)", o)]
-    in_a_dict = re.compile(r"""(?<=[{,])\s*run\s*:\s*('[^']*'|"[^"]*"|[^,}]*)""")
-    return [in_a_dict.sub("run:null", o) if re.match(r"\+*entry\.assets\b", o) else o for o in kept]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """ImageNet (Russakovsky et al. 2015) and Imagenette (fast.ai): their sources and their scores."""
 
+import io
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -8,30 +9,39 @@ from typing import Any, ClassVar
 import numpy as np
 from PIL import Image
 
-from dawnbench.data import archives
-from dawnbench.system import console, validated
+from dawnbench.data import archives, parquet, shards, webdataset
+from dawnbench.system import UserError, console, validated
 from dawnbench.tasks.base import Task, Validation
 from dawnbench.tasks.imagenet import decoding, folders, inventory
 from dawnbench.tasks.imagenet.inventory import TRAIN, VALIDATION
 from dawnbench.tasks.images import is_class
 
 GUESSES = 5
+SPLITS, PNG = (TRAIN, VALIDATION), b"\x89PNG"
 
 
 class PhotoTask(Task):
     classes: ClassVar[int]
-    unpacked_as = "folders `train` and `val` side by side, with a folder for each class in `train`"
+    unpacked_as = (
+        "folders `train` and `val` side by side, with a folder for each class in `train`; "
+        "or Hugging Face's parquet files; or WebDataset shards"
+    )
 
     @abstractmethod
     def unpack(self, files: Mapping[str, Path], out: Path) -> Path | None:
         """Fill both splits from the published archives, and return the label file if any."""
 
     def find_unpacked(self, root: Path) -> dict[str, Path]:
-        return folders.find(root, self.classes)
+        found = folders.find(root, self.classes) or parquet.find(root, SPLITS, ("image", "label"))
+        return found or webdataset.find(root, SPLITS)
 
     def prepare(self, files: Mapping[str, Path], out: Path) -> str:
         for split in (TRAIN, VALIDATION):
             (out / split).mkdir()
+        if shards.of(files, TRAIN):
+            for split in SPLITS:
+                self._unshard(shards.of(files, split), out / split)
+            return inventory.build(out, self.classes)
         if "train" not in files:
             return inventory.build(out, self.classes, self.unpack(files, out))
         inventory.class_names(files["train"], self.classes)  # fail before copying a million files
@@ -39,6 +49,20 @@ class PhotoTask(Task):
         copy = folders.copy_images if "labels" in files else folders.copy_classes
         copy(files["val"], out / VALIDATION)
         return inventory.build(out, self.classes, files.get("labels"))
+
+    def _unshard(self, paths: list[Path], out: Path) -> None:
+        """Write the shards' images into a folder for each class index."""
+        is_parquet = paths[0].suffix == ".parquet"
+        samples = parquet.images(paths, "image") if is_parquet else webdataset.images(paths)
+        with console.activity(f"Unpacking {len(paths):,} shards", quiet=True) as activity:
+            for number, (origin, content, label) in enumerate(samples):
+                activity.update(note=f"{number:,} images")
+                if type(label) is not int or not 0 <= label < self.classes:
+                    raise UserError(f"{origin} has {label!r:.40} for a class index.")
+                if not decoding.is_complete(content):
+                    raise UserError(f"{origin} is cut off, or is not a JPEG or PNG image.")
+                name = f"{number:08}.{'png' if content.startswith(PNG) else 'JPEG'}"
+                archives.write(io.BytesIO(content), out / f"{label:04}", name)
 
     def generate(self, out: Path) -> str:
         random = np.random.default_rng(0)
