@@ -58,7 +58,7 @@ def train(run: Training) -> None:
             params, velocity, loss = step(params, velocity, rows[batch], labels[batch])
         run.log(loss=loss, samples=epoch * order.size)
         with run.checkpoint(epoch=epoch) as folder:
-            jnp.savez(folder / "params.npz", **params)
+            np.savez(folder / "params.npz", **jax.device_get(params))
 
 
 def load(saved: Saved) -> Predictor:
