@@ -37,7 +37,7 @@ class Referee:
             self.checkpoints.append(shutil.copytree(folder, folder.with_suffix(".kept")))
 
     def receive(self) -> dict[str, Any]:
-        return {"data": str(self.data), "seconds": 0}
+        return {"train": str(self.data), "seconds": 0}
 
 
 @pytest.fixture
