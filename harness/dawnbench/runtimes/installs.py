@@ -73,7 +73,7 @@ def _own(entry: Entry, lines: list[requirements.Line], base: list[requirements.L
         files=files,
         command=f"{PIP} -c .held.txt",
         debian=("git",) if any("git+" in line.text for line in lines) else (),
-        advice=versions and f"The base image has {versions}. To replace that, pin it yourself.",
+        advice=versions and f"The base image has {versions}. To use other versions, pin them.",
     )
 
 

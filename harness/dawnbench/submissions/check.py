@@ -146,7 +146,9 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> Iterat
             report.unchecked.append("indirect requirements, which need Docker and our base image")
         elif missing := pinning.unlisted(smoke.entry, result.entry):
             problem = "packages were installed that it does not pin"
-            yield Problem("requirements.txt", problem, f"Add: {' '.join(missing)}")
+            yield Problem(
+                "requirements.txt", problem, "\n    ".join(["Add these lines:", *missing])
+            )
 
 
 def _submitted(folder: Path, entry: Entry | None, report: Report) -> None:

@@ -28,6 +28,10 @@ def _is_pinned(line: requirements.Line) -> bool:
     return any(s.operator in ("==", "===") and "*" not in s.version for s in specifiers)
 
 
+def _is_by_name(line: requirements.Line) -> bool:
+    return bool(line.requirement and not line.requirement.url)
+
+
 def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
     """The number and image of each FROM line that names neither a version nor a digest."""
     ours = {"scratch", *(f"dawnbench-{framework}" for framework in FRAMEWORKS)}
@@ -44,7 +48,8 @@ def loose_images(dockerfile: str) -> Iterator[tuple[int, str]]:
 
 def unlisted(entry: Entry, recorded: EntryRecord) -> list[str]:
     """`name==version` for each installed package that neither the entry nor its base pins."""
-    lines = requirements.read(entry.files)
+    # A name without a version, such as `timm`, is listed with the version that it got.
+    lines = [n for n in requirements.read(entry.files) if _is_pinned(n) or not _is_by_name(n)]
     texts = [entry.text("Dockerfile"), entry.layer.pins if entry.layer else ""]
     named = [name for text in texts for name in re.findall(r"([\w.-]+)(?:\[[^]]*\])?==", text)]
     # An address or a folder names its package in `#egg=`, or else by its last part.
