@@ -205,7 +205,7 @@ def test_what_was_installed_is_over_the_ceiling_in_a_control_run(cli, with_digit
     done = cli("control", entry, "runtime=docker", "smoke_first=false", "--json")
     assert (done.status, done.json["distinct_items"] < 20) == (1, True)
     assert done.json["quality"] >= 0.97
-    assert "over the ceiling" in done.err
+    assert "past the ceiling" in done.err
 
 
 @pytest.mark.parametrize("trains", [True, False])
