@@ -168,13 +168,13 @@ def test_a_requirement_that_changes_a_pin_of_the_base_is_noticed(cli, make_entry
     installed = done.json["entry"]["packages"]["numpy"]
     assert done.json["entry"]["changed_pins"] == {"numpy": installed}
     assert f"has numpy {installed} in place of the base image's" in done.err
-    assert f"Add these lines:\n    numpy=={installed}\n" in cli("check", entry).out
+    assert f"Pin them with these lines:\n    numpy=={installed}\n" in cli("check", entry).out
 
 
 def test_check_gives_the_version_that_an_unpinned_requirement_got(cli, make_entry):
     entry = make_entry()
     (entry / "requirements.txt").write_text("python-dateutil\n")
-    lines = cli("check", entry).out.partition("Add these lines:\n")[2].split()
+    lines = cli("check", entry).out.partition("Pin them with these lines:\n")[2].split()
     assert [line.partition("==")[0] for line in lines[:2]] == ["python-dateutil", "six"]
 
 

@@ -92,7 +92,7 @@ def test_check_fails_an_entry_whose_smoke_run_fails(cli, make_entry):
 def test_check_asks_for_the_pins_of_indirect_requirements(cli, make_entry):
     ((folder := make_entry()) / "requirements.txt").write_text("python-dateutil==2.9.0.post0\n")
     (problem,) = cli("check", folder, "--json").json["problems"]
-    assert problem["remedy"].startswith("Add these lines:\n    six==")
+    assert problem["remedy"].startswith("Pin them with these lines:\n    six==")
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def _smoke_run(entry: Entry, overrides: Sequence[str], report: Report) -> Iterat
         elif missing := pinning.unlisted(smoke.entry, result.entry):
             problem = "packages were installed that it does not pin"
             yield Problem(
-                "requirements.txt", problem, "\n    ".join(["Add these lines:", *missing])
+                "requirements.txt", problem, "\n    ".join(["Pin them with these lines:", *missing])
             )
 
 
