@@ -52,6 +52,6 @@ def test_a_file_outside_the_entry_is_not_included():
     ("python", "changed"), [("3.10.4", {}), ("3.11.2", {"numpy": "2.2.6"}), ("odd", None)]
 )
 def test_a_pin_for_another_python_does_not_hide_a_change(python, changed):
-    pins = b'numpy==2.4.6; python_version >= "3.11"\nnumpy==2.2.6; python_version < "3.11"\n'
-    found = requirements.changed({"plain.txt": pins}, {"python": python, "NumPy": "2.2.6"})
+    pins = 'numpy==2.4.6; python_version >= "3.11"\nnumpy==2.2.6; python_version < "3.11"\n'
+    found = requirements.changed(pins, {"python": python, "NumPy": "2.2.6"})
     assert found == (changed or {})

@@ -171,6 +171,12 @@ def test_a_requirement_that_changes_a_pin_of_the_base_is_noticed(cli, make_entry
     assert f"Pin them with these lines:\n    numpy=={installed}\n" in cli("check", entry).out
 
 
+def test_an_entry_without_requirements_changes_no_pin(cli):
+    done = cli("run", "cifar10-sprint", "runtime=docker", "smoke=true", "--json")
+    assert done.json["entry"]["packages"]["torch"]
+    assert not done.json["entry"].get("changed_pins")
+
+
 def test_check_gives_the_version_that_an_unpinned_requirement_got(cli, make_entry):
     entry = make_entry()
     (entry / "requirements.txt").write_text("python-dateutil\n")

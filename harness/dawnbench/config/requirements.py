@@ -57,17 +57,16 @@ def versions(lines: list[Line]) -> dict[str, str]:
     }
 
 
-def changed(pins: Mapping[str, bytes], installed: Mapping[str, str]) -> dict[str, str]:
-    """The installed packages that these files pin, for the installed Python, to other versions."""
+def changed(pins: str, installed: Mapping[str, str]) -> dict[str, str]:
+    """The installed packages that `pins` has at another version, for the installed Python."""
     python = ".".join(installed.get("python", "").split(".")[:2])
-    lines = (line for name in pins for line in read(pins, name) if line.applies_to(python))
-    pinned = {pair for line in lines for pair in versions([line]).items()}
-    names = {name for name, _ in pinned}
+    lines = read({"requirements.txt": pins.encode()})
+    pinned = versions([line for line in lines if line.applies_to(python)])
     found = {canonicalize_name(name): version for name, version in installed.items()}
     return {
         name: version
         for name, version in found.items()
-        if name in names and (name, version.partition("+")[0]) not in pinned
+        if name in pinned and version.partition("+")[0] != pinned[name]
     }
 
 

@@ -58,9 +58,9 @@ class Session(Worker):
             self.run.result.entry.packages = {
                 printable(name[:200]): printable(f"{version!s:.200}") for name, version in listed
             }
-            if self.environment.base_image:
-                entry = self.run.result.entry
-                entry.changed_pins = requirements.changed(self.run.plan.entry.pins, entry.packages)
+            if flavour := self.environment.flavour:
+                entry, pins = self.run.result.entry, self.run.plan.entry.base_pins(flavour)
+                entry.changed_pins = requirements.changed(pins, entry.packages)
         self.take_report(greeting)
 
     def take_report(self, message: dict[str, Any]) -> None:

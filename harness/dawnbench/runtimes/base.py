@@ -71,6 +71,8 @@ class Environment(ABC):
     identity: str
     image_id: str | None = None
     base_image: str | None = None
+    flavour: str | None = None
+    """Whose pins the base image has, such as pytorch-cuda."""
     python_path: str | None = None
     """Its own PYTHONPATH, which is kept after the harness's."""
 

@@ -128,8 +128,8 @@ class Image(Environment):
         self.identity = self.image_id = image_id
         config = runtime.api.inspect_image(image_id)["Config"]
         if flavour:
-            pins = (config.get("Labels") or {}).get(images.PINS_LABEL, flavour)
-            self.base_image = f"{pins} on {runtime.os_name} ({runtime.os_id})"
+            self.flavour = (config.get("Labels") or {}).get(images.PINS_LABEL, flavour)
+            self.base_image = f"{self.flavour} on {runtime.os_name} ({runtime.os_id})"
         variables = dict(variable.partition("=")[::2] for variable in config.get("Env") or [])
         self.python_path = variables.get("PYTHONPATH")
 
