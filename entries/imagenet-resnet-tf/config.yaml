@@ -5,6 +5,8 @@ defaults:
   - recipe: fast
 
 task: imagenet # or imagenette
+by_task:
+  imagenette: [recipe=small]
 
 clip_norm: 0 # no clipping
 weight_average: 0 # No moving average is needed, because the learning rate falls to zero.

@@ -318,6 +318,25 @@ def test_a_devices_defaults_come_before_the_users_and_are_recorded(make_entry):
     assert from_a_gpu.config == {"task": "digits", "width": 9, "depth": 1}
 
 
+@pytest.mark.parametrize(
+    ("given", "width"), [([], 2), (["task=cifar10"], 5), (["task=cifar10", "entry.width=3"], 3)]
+)
+def test_a_tasks_defaults_beat_the_devices_and_are_repeated(make_entry, given, width):
+    config = f"{BY_DEVICE}by_task: {{cifar10: [entry.width=5]}}\n"
+    entry = entries.find(str(make_entry(config=config)))
+    draft = draft_result(planning.make(entry, ["runtime=local", "smoke=true", *given]))
+    assert draft.entry.config["width"] == width
+    assert "by_task" not in draft.entry.config
+    assert planning.make(entry, ["runtime=local"], repeats=draft).config == draft.entry.config
+
+
+@pytest.mark.parametrize("name", ["imagenet-resnet", "imagenet-resnet-tf"])
+@pytest.mark.parametrize(("given", "depth"), [([], 18), (["recipe=seed"], 152)])
+def test_imagenette_picks_the_small_recipe_unless_the_user_picks_another(name, given, depth):
+    plan = planning.make(entries.find(name), ["runtime=local", "task=imagenette", *given])
+    assert plan.config["depth"] == depth
+
+
 @pytest.mark.parametrize(("given", "depth"), [([], 0), (["entry.depth=2"], 2)])
 def test_a_user_who_types_a_devices_default_still_wins_over_smoke(make_entry, given, depth):
     entry = entries.find(str(make_entry(config=BY_DEVICE)))

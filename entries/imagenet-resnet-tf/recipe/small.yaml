@@ -1,5 +1,5 @@
 # @package _global_
-# make entry ENTRY=imagenet-resnet-tf ARGS='task=imagenette recipe=small'
+# make entry ENTRY=imagenet-resnet-tf ARGS='task=imagenette'
 # The fast recipe, scaled to Imagenette's 9,469 photographs of 160 pixels.
 defaults:
   - fast

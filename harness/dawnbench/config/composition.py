@@ -56,6 +56,7 @@ def _merged(entry: Entry, overrides: Overrides, smoke: bool) -> DictConfig:
     config = deepcopy(_composed(tuple(files.items()), (*for_device, *users), entry.name))
     OmegaConf.set_struct(config, False)
     config.pop("by_device", None)
+    config.pop("by_task", None)
     try:
         block = config.pop("smoke", None)
         if smoke and block is not None:

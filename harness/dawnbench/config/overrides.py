@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from dawnbench.config import settings, yaml_files
 from dawnbench.config.entries import Entry
@@ -26,6 +27,10 @@ class _ByDevice(BaseModel, extra="forbid", defer_build=True):
     cuda: list[str] = []
 
 
+class _ByTask(RootModel[dict[str, list[str]]], defer_build=True):
+    pass
+
+
 @dataclass
 class Overrides:
     harness: list[str] = field(default_factory=list)
@@ -33,7 +38,7 @@ class Overrides:
     task: str | None = None
     instance: str | None = None
     by_device: list[str] = field(default_factory=list)
-    """The entry's defaults for this device. The user's overrides and the smoke block beat them."""
+    """The entry's defaults for this device and task. Overrides and the smoke block beat them."""
 
 
 def key_of(override: str) -> str:
@@ -94,17 +99,25 @@ def route(arguments: Sequence[str], entry: Entry, by_device: Sequence[str] = ())
     return overrides
 
 
-def by_device(entry: Entry) -> dict[str, list[str]]:
-    """Read the config's `by_device` block: the entry's default overrides for `cpu` and `cuda`."""
-    path = entry.folder / "config.yaml"
-    block = _main_file(entry).get("by_device") or {}
-    given = validated(_ByDevice, block, f"{path}: `by_device` is wrong.").model_dump()
+def by_device(entry: Entry, task: str | None = None) -> dict[str, list[str]]:
+    """The entry's default overrides for `cpu` and `cuda`, then those that `by_task` has."""
+    of_task = _block(entry, "by_task", _ByTask).get(task or str(_main_file(entry).get("task")), [])
+    of_devices = _block(entry, "by_device", _ByDevice)
+    return {
+        device: list({key_of(o): o for o in (*listed, *of_task)}.values())
+        for device, listed in of_devices.items()
+    }
+
+
+def _block(entry: Entry, key: str, model: type[BaseModel]) -> dict[str, list[str]]:
+    path, block = entry.folder / "config.yaml", _main_file(entry).get(key) or {}
+    given = validated(model, block, f"{path}: `{key}` is wrong.").model_dump()
     try:
-        for override in (*given["cpu"], *given["cuda"]):
+        for override in chain(*given.values()):
             if not route([override], entry).entry:
                 raise UserError(f"'{override}' is a setting of the harness, not of the entry.")
     except UserError as error:
-        raise UserError(f"{path}, in `by_device`: {error}") from None
+        raise UserError(f"{path}, in `{key}`: {error}") from None
     return given
 
 
@@ -131,7 +144,7 @@ def recorded(overrides: Overrides, entry: Entry, smoke: bool) -> list[str]:
     Say that `by_device` has `entry.epochs=9`, and the user types the same. Only the user's
     beats the `smoke` block, so a smoke run stores it twice, which marks it as the user's.
     """
-    usual = _of_any_device(entry) if smoke else set()
+    usual = _all_defaults(entry) if smoke else set()
     return [*overrides.by_device, *(o for o in overrides.entry if o in usual), *overrides.entry]
 
 
@@ -140,15 +153,16 @@ def restored(stored: Sequence[str], entry: Entry) -> tuple[list[str], list[str]]
     for override in stored:  # someone else's result must not set, say, `runtime=local`
         if re.split(r"[./@]", key_of(override))[0] in (*_NOT_THE_ENTRYS, "hydra"):
             raise UserError(f"In the result's entry.overrides, '{override}' is not the entry's.")
-    users, listed = list(map(paths.with_home, stored)), _of_any_device(entry)
+    users, listed = list(map(paths.with_home, stored)), _all_defaults(entry)
     usual = [override for override in dict.fromkeys(users) if override in listed]
     for override in usual:
         users.remove(override)
     return usual, users
 
 
-def _of_any_device(entry: Entry) -> set[str]:
-    return {override for listed in by_device(entry).values() for override in listed}
+def _all_defaults(entry: Entry) -> set[str]:
+    blocks = _block(entry, "by_device", _ByDevice), _block(entry, "by_task", _ByTask)
+    return {override for block in blocks for override in chain(*block.values())}
 
 
 def _main_file(entry: Entry) -> dict[str, Any]:

@@ -34,7 +34,8 @@ def make(
     With `may_fall_back`, a reference entry runs locally where Docker cannot be used. With
     `repeats`, that result's task, target and overrides come before the arguments.
     """
-    settings = harness_settings(route(arguments, entry))
+    given = route(arguments, entry)
+    settings = harness_settings(given)
     if settings.debug and settings.device_count > 1:
         raise UserError("debug=true takes one process. Use gpus=1.")
     gpus = nvidia.select(settings, entry.framework)  # first, as an entry has defaults by device
@@ -42,7 +43,8 @@ def make(
     if repeats := repeats or previous:
         overrides = repeating(repeats, entry, arguments)
     else:
-        overrides = route(arguments, entry, by_device(entry)["cuda" if gpus else "cpu"])
+        defaults = by_device(entry, given.task)["cuda" if gpus else "cpu"]
+        overrides = route(arguments, entry, defaults)
     config = compose(entry, overrides)
     _require_typed_paths(config, asset_paths(arguments))
 

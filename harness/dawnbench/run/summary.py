@@ -36,7 +36,7 @@ def announce(plan: Plan, draft: Result, has_result: bool) -> None:
     for rows in filter(None, (plugin.announce(plan) for plugin in plugins.installed())):
         _rows(**rows)
     if usual := plan.overrides.by_device:
-        _rows(defaults=f"{shlex.join(usual)}, from the entry's `by_device`")
+        _rows(defaults=f"{shlex.join(usual)}, from the entry's `by_device` or `by_task`")
 
     runtime = f"{plan.runtime.name} {plan.runtime.version or ''}".strip()
     if plan.why_local:

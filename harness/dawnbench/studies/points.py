@@ -95,7 +95,8 @@ def _compose(name: str, tuned: str, entry: Entry, arguments: list[str]) -> Study
     except UserError as error:
         raise UserError(f"In the point '{label(name, tuned)}': {error}") from None
     given = sweeps.last_of_each(arguments)  # keys that are not given may vary by device
-    left = [[o for o in d if key_of(o) not in given] for d in by_device(entry).values()]
+    defaults = by_device(entry, overrides.task).values()
+    left = [[o for o in listed if key_of(o) not in given] for listed in defaults]
     settings, task = config.settings, config.task
     facts = [config.config, left, _changed(settings), overrides.instance, task.rules.target]
     facts += (asset.sha256() for asset in config.assets.values() if isinstance(asset, PathAsset))
