@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from _common.base_trainer import BaseTrainer
 from _common.keras_device import set_up_training
+from _common.keras_muon import MuonAdam
 from dawnbench.entry import Config, Saved, Training
 
 WEIGHTS = "weights.npz"  # for prediction
@@ -23,13 +24,14 @@ def build_optimizer(config: Config) -> keras.Optimizer:
     if config.name == "sgd":  # Keras refuses a momentum of 0 unless it is a float.
         return keras.optimizers.SGD(momentum=float(options.pop("momentum", 0)), **options)
     epsilon = options.pop("eps", 1e-8)
-    if config.name == "adam":
-        beta_1, beta_2 = options.pop("betas", (0.9, 0.999))
-        return keras.optimizers.Adam(beta_1=beta_1, beta_2=beta_2, epsilon=epsilon, **options)
+    if config.name in ("adam", "muon_adam"):
+        options["beta_1"], options["beta_2"] = options.pop("betas", (0.9, 0.999))
+        adam = keras.optimizers.Adam if config.name == "adam" else MuonAdam
+        return adam(epsilon=epsilon, **options)
     if config.name == "rmsprop":  # Keras adds epsilon under the square root.
         rho = options.pop("alpha", 0.99)
         return keras.optimizers.RMSprop(rho=rho, epsilon=epsilon**2, **options)
-    raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam or rmsprop")
+    raise ValueError(f"optimizer.name is '{config.name}'; use sgd, adam, muon_adam or rmsprop")
 
 
 class Trainer(BaseTrainer[tf.Tensor]):

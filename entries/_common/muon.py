@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-# Each Newton-Schulz iteration applies this odd polynomial to the singular values. It is steep at
-# zero, so it converges quickly, but only to values near 1.
-LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
+from _common.newton_schulz import CUBIC, LINEAR, QUINTIC, is_hidden_matrix
+
 ROUNDS = 5
 
 
@@ -76,3 +75,47 @@ class Muon(torch.optim.Optimizer):
             steps = orthogonalised(list(filters.values()), ROUNDS, self.dtype)
             for weight, step in zip(filters, steps, strict=True):
                 weight.sub_(step, alpha=group["lr"])
+
+
+class MuonAdam(torch.optim.Adam):
+    """Muon for hidden matrices, such as an LSTM's, and Adam for the rest.
+
+    Muon's rate is `ratio` times Adam's `lr`. `muon_decay` is decoupled, as in AdamW, while
+    `weight_decay` is added to the gradient.
+    """
+
+    def __init__(
+        self,
+        weights: Iterable[Tensor],
+        dtype: torch.dtype,
+        lr: float,
+        ratio: float,
+        momentum: float,
+        rounds: int,
+        muon_decay: float = 0,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+    ) -> None:
+        super().__init__(weights, lr, betas, eps, weight_decay, foreach=True)
+        self.dtype, self.ratio, self.momentum, self.rounds = dtype, ratio, momentum, rounds
+        self.muon_decay = muon_decay
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            steps, rate = {}, group["lr"] * self.ratio
+            for weight in group["params"]:
+                if weight.grad is None or not is_hidden_matrix(weight.shape):
+                    continue
+                if not (state := self.state[weight]):  # Adam loads only states that have a step.
+                    state |= {"step": torch.zeros(()), "velocity": torch.zeros_like(weight)}
+                gradient = weight.grad.add_(weight, alpha=group["weight_decay"])
+                steps[weight] = look_ahead(gradient, state["velocity"], self.momentum)
+                weight.grad = None  # so Adam passes over it
+            turned = orthogonalised(list(steps.values()), self.rounds, self.dtype)
+            for weight, step in zip(steps, turned, strict=True):
+                outputs, inputs = weight.shape
+                weight.mul_(1 - rate * self.muon_decay)
+                weight.sub_(step, alpha=rate * max(1, outputs / inputs) ** 0.5)
+        super().step()

@@ -95,25 +95,26 @@ def read_training(path: Path, longest_passage: int, occurrences: int) -> tuple[C
     return corpus, np.array(answers, dtype=np.int64)
 
 
-def training_batches(
-    corpus: Corpus, size: int, jitter: float, by_passage: bool, random: np.random.Generator
-) -> Iterator[Integers]:
+def training_batches(corpus: Corpus, config: Config, seed: int) -> Iterator[Integers]:
     """Yield batches of question indices for ever. A batch's passages have similar lengths.
 
-    Up to `jitter` tokens of noise are added to the lengths before sorting, so batches differ
-    between epochs. With `by_passage`, the questions about one passage get the same noise, which
-    keeps them together.
+    Up to `length_jitter` tokens of noise are added to the lengths before sorting, so batches differ
+    between epochs. With `batch_by_passage`, the questions about one passage get the same noise,
+    which keeps them together.
     """
+    size, random = config.batch_size, np.random.default_rng(seed)
     passage_of = np.array([question.passage for question in corpus.questions])
     lengths = np.array([len(passage) for passage in corpus.passages])[passage_of]
+    if config.windows:  # Windows are all of one length, so only the questions would be padded.
+        lengths = np.array([len(question.words) for question in corpus.questions])
     while True:
-        if by_passage:
+        if config.batch_by_passage:
             blur = random.random(len(corpus.passages))[passage_of]
         else:
             blur = random.random(len(lengths))
         # Each epoch drops a different random remainder that would not fill a batch.
         kept = random.permutation(len(lengths))[len(lengths) % size :]
-        order = kept[np.argsort((lengths + jitter * blur)[kept])]
+        order = kept[np.argsort((lengths + config.length_jitter * blur)[kept])]
         yield from random.permutation(order.reshape(-1, size))
 
 

@@ -1,8 +1,8 @@
 """Builds the PyTorch optimiser that the config's `optimizer` block names.
 
-`optimizer.name` is a class of `torch.optim` in any letter case, or `muon` for our own Muon. If the
-run has an asset called `optimizer`, the name is that of a class in this Python file instead. The
-block's other keys are the class's keyword arguments, and a key that is null is left out.
+`optimizer.name` is a class of `torch.optim` in any letter case, or our own `muon` or `muon_adam`.
+If the run has an asset called `optimizer`, the name is that of a class in this Python file instead.
+The block's other keys are the class's keyword arguments, and a key that is null is left out.
 """
 
 import inspect
@@ -16,7 +16,7 @@ import torch
 from torch import nn
 from torch.optim import SGD, Adam, AdamW, Optimizer, RMSprop
 
-from _common.muon import Muon
+from _common.muon import Muon, MuonAdam
 from dawnbench.entry import Training
 
 # A fused optimiser also skips a float16 step that overflowed without waiting for the GPU.
@@ -28,7 +28,7 @@ def build_optimizer(run: Training, model: nn.Module, dtype: torch.dtype) -> Opti
     options = {key: value for key, value in run.config.optimizer.items() if value is not None}
     name = options.pop("name")
     chosen = find_class(name, run.assets.get("optimizer"))
-    if chosen is Muon:
+    if chosen in (Muon, MuonAdam):
         options["dtype"] = dtype
     if chosen in FASTEST_KERNEL and not options.keys() & {"fused", "foreach"}:
         options[FASTEST_KERNEL[chosen]] = True
@@ -57,7 +57,7 @@ def find_class(name: str, file: Path | None) -> type[Optimizer]:
     if file:
         classes = _optimizers_in(_import_file(file))
     else:  # PyTorch's own Muon refuses convolution filters, so ours takes its place.
-        classes = _optimizers_in(torch.optim) | {"Muon": Muon}
+        classes = _optimizers_in(torch.optim) | {"Muon": Muon, "muon_adam": MuonAdam}
     in_lower_case = {key.lower(): found for key, found in classes.items()}
     if found := classes.get(name) or in_lower_case.get(str(name).lower()):
         return found

@@ -92,6 +92,7 @@ class BiDAF(keras.Model):
         self.bottleneck = layers.Dense(flow_width, "relu") if config.bottleneck else None
         self.matches = layers.Dense(flow_width, use_bias=False) if config.exact_match else None
         self.modelling = [BiLSTM(config), BiLSTM(config)]
+        self.residual = config.residual
         self.ending = BiLSTM(config)
         self.dropout = dropout(config)
         # The paper's w . [G; M] for the start and w . [G; M2] for the end, term by term.
@@ -123,7 +124,9 @@ class BiDAF(keras.Model):
 
         modelled = flow
         for layer in self.modelling:
-            modelled = layer(modelled, h_real)  # (B, T, D)
+            output = layer(modelled, h_real)  # (B, T, D)
+            has_shortcut = self.residual and modelled.shape[2] == output.shape[2]
+            modelled = modelled + output if has_shortcut else output
         ended = self.ending(modelled, h_real)
         ends = [self.start(self.dropout(modelled)), self.end(self.dropout(ended))]
         scores = tf.cast(tf.concat(ends, axis=2) + self.from_flow(self.dropout(flow)), tf.float32)

@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 from _common.keras_device import set_up_prediction
 from _common.keras_trainer import Trainer, restore
-from _common.squad import Corpus, Scorer, answer, read_training, training_batches
-from _common.text import Glove, Integers, read_glove, tokenise
+from _common.squad import Batch, Corpus, Scorer, answer, read_training, training_batches
+from _common.text import Glove, Integers, Vocabulary, read_glove, tokenise
+from _common.windows import window_at, windowed
 from bidaf import BiDAF, input_signature, span_loss
 from numpy.typing import NDArray
 
@@ -30,26 +31,31 @@ def train(run: Training) -> None:
     # No XLA: it would compile the step anew for nearly every batch's shape.
     trainer = Trainer(run, lambda: build(config, glove), loss_of)
 
-    def pipeline(corpus: Corpus, answers: Integers, batches: Iterable[Integers]) -> tf.data.Dataset:
-        inputs_of = reader(corpus, glove, config.word_letters)
+    def pipeline(known: Vocabulary, batches: Iterable[tuple[Corpus, Integers]]) -> tf.data.Dataset:
+        """Each of `batches` is a corpus of one step's questions, with their answers."""
+        inputs_of = reader(known, glove, config.word_letters)
 
         def parts() -> Iterator[tuple[Inputs, Integers]]:
-            for batch in batches:
-                for chosen in np.array_split(batch, run.device_count):
-                    yield inputs_of(chosen), answers[chosen]
+            for asked, answers in batches:
+                for rows in np.array_split(np.arange(len(answers)), run.device_count):
+                    yield inputs_of(asked.batch(rows)), answers[rows]
 
         spans = tf.TensorSpec((None, None, 2), tf.int64)
         return tf.data.Dataset.from_generator(parts, output_signature=(signature, spans))
 
-    trainer.warm_up(pipeline(made_up(), np.array([[[3, 4]]]), [np.zeros(run.device_count, int)]))
+    dummy, its_answers = made_up(run.device_count), np.tile([3, 4], (run.device_count, 1, 1))
+    trainer.warm_up(pipeline(dummy.vocabulary, [(dummy, its_answers)]))
 
     path = run.start() / "train.json"
     corpus, answers = read_training(path, config.longest_passage, config.answer_occurrences)
-    steps, random = trainer.plan(len(answers)), np.random.default_rng(run.seed)
-    endless = training_batches(
-        corpus, config.batch_size, config.length_jitter, config.batch_by_passage, random
-    )
-    trainer.fit(pipeline(corpus, answers, islice(endless, steps.start, steps.stop)))
+    steps, endless = trainer.plan(len(answers)), training_batches(corpus, config, run.seed)
+
+    def batches() -> Iterator[tuple[Corpus, Integers]]:
+        for step, chosen in islice(enumerate(endless), steps.start, steps.stop):
+            tokens = window_at(config.windows, step / trainer.steps)
+            yield windowed(corpus, answers, chosen, tokens, [run.seed, step])
+
+    trainer.fit(pipeline(corpus.vocabulary, batches()))
 
 
 def load(saved: Saved) -> Predictor:
@@ -60,8 +66,8 @@ def load(saved: Saved) -> Predictor:
     log_p_of = tf.function(model, autograph=False).get_concrete_function(signature)
 
     def scorer_of(corpus: Corpus) -> Scorer:
-        inputs_of = reader(corpus, glove, config.word_letters)
-        return lambda chosen: log_p_of(inputs_of(chosen)).numpy()
+        inputs_of = reader(corpus.vocabulary, glove, config.word_letters)
+        return lambda chosen: log_p_of(inputs_of(corpus.batch(chosen))).numpy()
 
     return lambda items: answer(items, config, scorer_of)
 
@@ -69,28 +75,29 @@ def load(saved: Saved) -> Predictor:
 def build(config: Config, glove: Glove) -> keras.Model:
     """Build the model and call it once, because Keras creates the weights at the first call."""
     model = BiDAF(config.model, glove.vectors.shape[1])
-    model(reader(made_up(), glove, config.word_letters)(np.arange(1)))
+    dummy = made_up(1)
+    model(reader(dummy.vocabulary, glove, config.word_letters)(dummy.batch(np.arange(1))))
     return model
 
 
-def made_up() -> Corpus:
+def made_up(questions: int) -> Corpus:
     corpus = Corpus()
-    corpus.add_question(corpus.add_passage(tokenise("The clock has not started.")), "Has it?")
+    for _ in range(questions):
+        corpus.add_question(corpus.add_passage(tokenise("The clock has not started.")), "Has it?")
     return corpus
 
 
-def reader(corpus: Corpus, glove: Glove, letters: int) -> Callable[[Integers], Inputs]:
-    """Return a function from question indices to the model's inputs for those questions."""
-    known = corpus.vocabulary
+def reader(known: Vocabulary, glove: Glove, letters: int) -> Callable[[Batch[Integers]], Inputs]:
+    """Return a function from a batch in this vocabulary to the model's inputs."""
     tables: Inputs = {
         "spellings": known.spellings(letters),
         "vectors": known.vectors(glove),
         "forms": known.forms(),
     }
 
-    def inputs_of(chosen: Integers) -> Inputs:
-        batch = dict(vars(corpus.batch(chosen)))
-        words = batch.pop("words")
-        return batch | {name: table[words] for name, table in tables.items()}
+    def inputs_of(batch: Batch[Integers]) -> Inputs:
+        inputs = dict(vars(batch))
+        words = inputs.pop("words")
+        return inputs | {name: table[words] for name, table in tables.items()}
 
     return inputs_of

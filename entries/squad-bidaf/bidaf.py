@@ -132,6 +132,7 @@ class BiDAF(nn.Module):
         self.bottleneck = nn.Linear(4 * width, flow_width) if config.bottleneck else None
         self.matches = nn.Linear(2, flow_width, bias=False) if config.exact_match else None
         self.modelling = nn.ModuleList([BiLSTM(flow_width, config), BiLSTM(width, config)])
+        self.residual = config.residual
         self.ending = BiLSTM(width, config)
         self.dropout = Dropout(config)
         # The paper's w . [G; M] for the start and w . [G; M2] for the end, term by term.
@@ -161,7 +162,9 @@ class BiDAF(nn.Module):
 
         modelled = flow
         for layer in self.modelling:
-            modelled = layer(modelled, h_real)  # (B, T, D)
+            output = layer(modelled, h_real)  # (B, T, D)
+            has_shortcut = self.residual and modelled.shape[2] == output.shape[2]
+            modelled = modelled + output if has_shortcut else output
         ended = self.ending(modelled, h_real)
         scores = torch.cat([self.start(self.dropout(modelled)), self.end(self.dropout(ended))], 2)
         scores = (scores + self.from_flow(self.dropout(flow))).float()  # (B, T, 2)

@@ -6,6 +6,7 @@ from _common.squad import Batch, Corpus, Scorer, answer, read_training, training
 from _common.text import Glove, Integers, Vocabulary, read_glove, tokenise
 from _common.torch_device import set_up_prediction, set_up_training, to_device
 from _common.torch_trainer import Trainer, restore
+from _common.windows import window_at, windowed
 from bidaf import BiDAF, Lexicon, span_loss
 from torch import Tensor
 
@@ -32,13 +33,11 @@ def train(run: Training) -> None:
     path = run.start() / "train.json"
     corpus, answers = read_training(path, config.longest_passage, config.answer_occurrences)
     lexicon = look_up(corpus.vocabulary, glove, config.word_letters, device)
-    random = np.random.default_rng(run.seed)
-    batches = training_batches(
-        corpus, config.batch_size, config.length_jitter, config.batch_by_passage, random
-    )
-    for batch in trainer.batches(len(answers), batches):
-        chosen = batch[trainer.part]
-        trainer.update(loss_of(lexicon, corpus.batch(chosen), answers[chosen]))
+    rows = np.arange(config.batch_size)[trainer.part]
+    for chosen in trainer.batches(len(answers), training_batches(corpus, config, run.seed)):
+        tokens = window_at(config.windows, trainer.step / trainer.steps)
+        asked, spans = windowed(corpus, answers, chosen, tokens, [run.seed, trainer.step])
+        trainer.update(loss_of(lexicon, asked.batch(rows), spans[rows]))
 
 
 def load(saved: Saved) -> Predictor:

@@ -50,3 +50,28 @@ def test_a_filter_moves_by_its_rate_whatever_the_gradients_size():
     Muon([weight], torch.float32, lr=0.02, other_lr=0.1, momentum=0.9).step()
     assert (weight < 0).all()
     assert 0.6 * 0.02 < weight.norm() < 1.25 * 0.02
+
+
+def test_muon_adam_goes_on_from_its_saved_state_and_leaves_narrow_weights_to_adam():
+    from copy import deepcopy
+
+    import torch
+    from _common.muon import MuonAdam
+
+    def build(weights):
+        return MuonAdam(weights, torch.float32, lr=0.01, ratio=10, momentum=0.9, rounds=3)
+
+    def step(optimizer, seed):
+        for weight in optimizer.param_groups[0]["params"]:
+            weight.grad = torch.randn(weight.shape, generator=torch.Generator().manual_seed(seed))
+        optimizer.step()
+
+    weights = [torch.zeros(shape, requires_grad=True) for shape in [(64, 32), (64, 8)]]
+    adam = torch.optim.Adam([narrow := deepcopy(weights[1])], 0.01)
+    step(unbroken := build(weights), 0)
+    resumed = build(copies := deepcopy(weights))
+    resumed.load_state_dict(deepcopy(unbroken.state_dict()))
+    for optimizer, seed in [(unbroken, 1), (resumed, 1), (adam, 0), (adam, 1)]:
+        step(optimizer, seed)
+    torch.testing.assert_close(copies, weights)
+    torch.testing.assert_close(weights[1], narrow)

@@ -10,6 +10,8 @@ from _common.spans import answer_spans, best_spans
 from _common.squad import Corpus, prediction_batches, read_training, training_batches
 from _common.text import Vocabulary, read_glove, tokenise
 
+from dawnbench.entry import Config
+
 
 def test_text_is_cut_as_gloves_corpus_was() -> None:
     words = tokenise("Ada's well-known engine isn't $1,000.50 (yet).").words
@@ -97,7 +99,10 @@ def corpus() -> Corpus:
 def test_an_epoch_has_each_question_once_among_passages_of_like_length(
     corpus: Corpus, by_passage: bool
 ) -> None:
-    epoch = list(islice(training_batches(corpus, 8, 4, by_passage, np.random.default_rng(0)), 5))
+    config = Config(
+        {"batch_size": 8, "length_jitter": 4, "batch_by_passage": by_passage, "windows": []}
+    )
+    epoch = list(islice(training_batches(corpus, config, seed=0), 5))
     assert sorted(np.concatenate(epoch)) == list(range(40))
     for chosen in epoch:
         assert np.ptp((corpus.batch(chosen).passages > 0).sum(axis=1)) == 10

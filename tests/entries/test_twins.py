@@ -133,12 +133,35 @@ def test_with_the_same_weights_bidaf_gives_the_same_chances_and_loss(
     chosen, answers = np.arange(3), np.array([[[4, 4], [11, 12]], *[[[0, 1], [-1, -1]]] * 2])
     lexicon = pytorch.look_up(corpus.vocabulary, glove, 16, "cpu")
     expected = theirs(lexicon, pytorch.send(corpus.batch(chosen), "cpu")).detach()
-    got = ours(tensorflow.reader(corpus, glove, 16)(chosen))
+    got = ours(tensorflow.reader(corpus.vocabulary, glove, 16)(corpus.batch(chosen)))
     real = expected.numpy() > -1000
     np.testing.assert_allclose(got.numpy()[real], expected.numpy()[real], 0, 1e-4)
     assert (got.numpy()[~real] < -1000).all()
     loss = pytorch.span_loss(expected, torch.tensor(answers)).item()
     assert float(tensorflow.span_loss(got, answers)) == pytest.approx(loss, abs=1e-4)
+
+
+@pytest.mark.frameworks
+@pytest.mark.usefixtures("fresh")
+@pytest.mark.parametrize("shape", [(96, 32), (32, 40), (64, 8), (40,)])
+def test_muon_adam_takes_the_same_steps_in_both_frameworks(shape):
+    import keras
+    import torch
+    from _common.keras_trainer import build_optimizer
+    from _common.muon import MuonAdam
+
+    options = {"lr": 0.01, "ratio": 10, "muon_decay": 0.5, "momentum": 0.9, "rounds": 3}
+    theirs = torch.zeros(shape, requires_grad=True)
+    ours = keras.Variable(np.zeros(shape[::-1], np.float32))  # Keras has a row for each input.
+    pytorch = MuonAdam([theirs], torch.float32, **options)
+    tensorflow = build_optimizer(Config({"name": "muon_adam", **options}))
+    tensorflow.learning_rate = 0.01
+    for gradient in np.random.default_rng(0).standard_normal((3, *shape), np.float32):
+        theirs.grad = torch.tensor(gradient)
+        pytorch.step()
+        tensorflow.apply([keras.ops.convert_to_tensor(gradient.T)], [ours])
+    assert np.abs(ours.numpy()).mean() > 0.005
+    np.testing.assert_allclose(ours.numpy().T, theirs.detach(), atol=1e-4)
 
 
 @pytest.mark.frameworks

@@ -1,18 +1,26 @@
 # @package _global_
-# The fast recipe with larger batches. On a GPU, an LSTM's time hardly grows with the batch size.
-defaults:
-  - fast
-  - _self_
+# Large batches of whole passages. On a GPU, an LSTM's time hardly grows with the batch size.
 
-model:
+model: # fast.yaml explains the keys.
+  hidden: 96
+  bottleneck: 192
+  exact_match: true
+  residual: false
   dropout: 0.2
+  locked_dropout: true
+
 epochs: 10
 batch_size: 256
+windows: []
+batch_by_passage: true
+length_jitter: 4
+answer_occurrences: 8
+
 optimizer:
+  name: adam # Its fused kernel skips a float16 step that overflowed without waiting for the GPU.
   lr: 0.006
 schedule:
+  shape: one_cycle
   warmup: 0.05
+clip_norm: 5
 weight_average: 0.996
-
-checkpoints:
-  every: 1
