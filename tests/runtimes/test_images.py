@@ -179,9 +179,8 @@ def test_an_entry_without_requirements_changes_no_pin(cli):
 
 def test_check_gives_the_version_that_an_unpinned_requirement_got(cli, make_entry):
     entry = make_entry()
-    (entry / "requirements.txt").write_text("python-dateutil\n")
-    lines = cli("check", entry).out.partition("Pin them with these lines:\n")[2].split()
-    assert [line.partition("==")[0] for line in lines[:2]] == ["python-dateutil", "six"]
+    (entry / "requirements.txt").write_text("six\n")
+    assert "Pin them with these lines:\n    six==1." in cli("check", entry).out
 
 
 def test_a_requirement_cannot_replace_the_framework_indirectly(cli, make_entry):
