@@ -153,7 +153,6 @@ def test_an_untouched_result_verifies_however_it_was_saved(copied, cli):
         ("training.seconds_to_target", 0.0001, None),
         ("training.cost_usd", 0.0, None),
         ("training.wall_seconds", 0.0, None),
-        ("training.curve.0.quality", 0.999, "training.curve[0].quality"),
         ("inference.quality", 0.999, None),
         ("inference.quality", 97, None),
         ("inference.meets_target", False, None),
@@ -179,6 +178,19 @@ def test_an_untouched_result_verifies_however_it_was_saved(copied, cli):
 def test_an_edited_figure_fails_and_is_named(copied, key, value, named):
     edit(copied / "result.json", key, value)
     assert (named or key) in problems(copied)
+
+
+def test_an_edited_quality_of_the_counting_checkpoint_fails(copied):
+    (confirmed,) = json.loads((copied / "result.json").read_text())["audit"]["confirmations"]
+    edit(copied / "result.json", f"training.curve.{confirmed['index']}.quality", 0.999)
+    assert f"training.curve[{confirmed['index']}].quality is 0.999" in problems(copied)
+
+
+def test_a_curve_edited_to_meet_the_target_from_its_start_fails(copied):
+    curve = json.loads((copied / "result.json").read_text())["training"]["curve"]
+    for index in range(len(curve)):
+        edit(copied / "result.json", f"training.curve.{index}.quality", 0.999)
+    assert "training.curve[0].quality is 0.999" in problems(copied)
 
 
 def test_an_older_result_that_hides_its_own_target_fails(copied):
