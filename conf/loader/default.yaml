@@ -2,7 +2,10 @@ name: default
 title: dawnbench default
 package: simplejpeg
 how: >-
-  Threads over the files as they are. libjpeg-turbo decodes down to the crop's last row, at a
-  reduced scale where that is enough; OpenCV cuts, scales and mirrors in one pass. Small images
-  are shifted hundreds at a time.
+  Processes cut a crop's blocks out of a JPEG at its restart markers. libjpeg-turbo decodes them, at
+  a reduced scale where that is enough, and OpenCV scales and mirrors in one pass. Threads shift
+  small images hundreds at a time.
+format: JPEGs with restart markers
+convert_debian: [libjpeg-turbo-progs]
+convert_optional: true
 modes: [alone, model, ranks, filter]

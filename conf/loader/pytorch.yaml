@@ -4,6 +4,8 @@ title: PyTorch DataLoader
 package: torch                       # whose version the report shows
 how: Pillow in persistent worker processes; whole batches of bytes through shared memory.
 format: null                         # what `convert` writes; null if it reads the split as it is
+convert_debian: []                   # packages that only `convert` needs
+convert_optional: false              # whether `convert` may decline, leaving the split as it is
 modes: [alone, model, ranks, filter] # and remote; the others are shown as unsupported
 debian: []                           # packages that its image needs before pip
 variables: {}                        # of its processes, such as those that turn telemetry off

@@ -10,7 +10,6 @@ A model takes one tensor and gives one. The config needs `cpu_threads` and `engi
     cuda-graphs    float16 on a GPU, as one CUDA graph for each shape of input
 """
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from torch import nn
 from _common import onnx_engines, torch_engines
 from _common.torch_device import set_up_prediction
 from _common.torch_engines import Array, Forward
-from dawnbench.entry import Saved
+from dawnbench.entry import Saved, usable_cores
 
 __all__ = ["Array", "Forward", "export", "restore"]
 
@@ -71,11 +70,7 @@ def restore(saved: Saved, folder: Path) -> Forward:
     set_up_prediction(saved.config.cpu_threads)
     if name in IN_TORCH:
         return IN_TORCH[name](torch.load(folder / "model.pt", weights_only=False), saved.device)
-    return FROM_ONNX[name](folder / "model.onnx", saved.config.cpu_threads or _cores())
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return FROM_ONNX[name](folder / "model.onnx", saved.config.cpu_threads or usable_cores())
 
 
 def _engine(saved: Saved) -> str:

@@ -1,13 +1,14 @@
-"""The default loader: threads prefetch uint8 batches straight from the training split."""
+"""The default loader: workers prefetch uint8 batches into buffers that are reused."""
 
 import math
+import multiprocessing
 import random
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import count, cycle, islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -16,20 +17,24 @@ from numpy.lib.stride_tricks import sliding_window_view
 from _loaders import jpeg
 from _loaders.augment import PAD
 from _loaders.job import Batch, Bytes, Integers, Job
+from _loaders.restarts import convert as convert
+from _loaders.restarts import copy_of
 
 Made = TypeVar("Made")
+Task = Callable[[], None]
 
-AHEAD = 3  # Batches to prefetch. More are taken if that is needed to keep all threads busy.
-PHOTOGRAPHS_AT_ONCE = 8  # the size of one thread's task
+AHEAD = 3  # Batches to prefetch. More are taken if that is needed to keep all workers busy.
+PHOTOGRAPHS_AT_ONCE = 32  # the size of one worker's task
 SMALL_IMAGES_AT_ONCE = 512
 # A small image's augmentation is a top offset, a left offset and whether it is mirrored.
 CHOICES = (2 * PAD + 1, 2 * PAD + 1, 2)
 
-cv2.setNumThreads(0)  # This module runs its own threads, so OpenCV must not start more.
+cv2.setNumThreads(0)  # This module runs its own workers, so OpenCV must not start more.
+_shared: Bytes  # in a worker process, the buffer that all batches are written to
 
 
 class Order(NamedTuple):
-    """The images of one batch. Each crop depends only on its seed, not on the thread or rank."""
+    """The images of one batch. Each crop depends only on its seed, not on the worker or rank."""
 
     ids: Integers  # (B,)
     seeds: Integers  # (B,)
@@ -54,35 +59,59 @@ def epochs(job: Job) -> Iterator[Iterable[Batch]]:
 
 
 def decoded(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
-    """Decode and crop one batch of photographs for each order."""
-    paths, ahead = job.split.paths, _batches_ahead(job)
+    """Decode and crop one batch of photographs for each order.
+
+    The workers are processes. Threads would spend much of their time waiting for Python's lock,
+    and so would the thread that trains. They are spawned, because a fork would keep a second copy
+    of all the memory that training then changes.
+    """
+    paths, spawn = job.split.paths, multiprocessing.get_context("spawn")
+    at_once = min(PHOTOGRAPHS_AT_ONCE, job.batch_size)
+    ahead = max(AHEAD, math.ceil(2 * job.workers * at_once / job.batch_size))
     # Buffers are reused, because a new array costs a page fault for each of its pages.
-    shelves = cycle(np.empty((ahead + 2, job.batch_size * job.size**2 * 3), np.uint8))
+    shelf = job.batch_size * job.size**2 * 3
+    memory = spawn.RawArray("B", (ahead + 2) * shelf)
+    shelves, starts = np.ctypeslib.as_array(memory), cycle(range(0, len(memory), shelf))
+    fill = _fill_shared if job.workers else partial(_fill, shelves)
 
-    def fill(order: Order, crops: Bytes, first: int) -> None:
-        for row in range(first, min(first + PHOTOGRAPHS_AT_ONCE, len(crops))):
-            path, draw = paths[order.ids[row]], random.Random(int(order.seeds[row]))
-            try:
-                jpeg.crop_into(crops[row], path, job.smallest, draw)
-            except OSError as error:
-                raise OSError(f"cannot decode {path}: {error}") from None
-
-    def plan(order: Order) -> tuple[Batch, list[Callable[[], None]]]:
-        shape = (len(order.ids), order.size, order.size, 3)
-        crops = next(shelves)[: math.prod(shape)].reshape(shape)
-        firsts = range(0, len(crops), PHOTOGRAPHS_AT_ONCE)
-        work: list[Callable[[], None]] = [partial(fill, order, crops, first) for first in firsts]
+    def plan(order: Order) -> tuple[Batch, list[Task]]:
+        files = [copy_of(paths[i], job.place) for i in order.ids.tolist()]
+        photographs = list(zip(files, order.seeds.tolist(), strict=True))
+        start, each = next(starts), order.size**2 * 3
+        work: list[Task] = [
+            partial(fill, start + i * each, order.size, job.smallest, photographs[i : i + at_once])
+            for i in range(0, len(files), at_once)
+        ]
+        crops = shelves[start : start + len(files) * each].reshape(-1, order.size, order.size, 3)
         return Batch(crops, job.split.labels[order.ids], order.ids), work
 
-    return _in_threads(map(plan, orders), job.workers, ahead)
+    pool = partial(ProcessPoolExecutor, mp_context=spawn, initializer=_attach, initargs=(memory,))
+    return _prefetched(map(plan, orders), pool, job.workers, ahead)
 
 
-def _batches_ahead(job: Job) -> int:
-    return max(AHEAD, math.ceil(2 * job.workers * PHOTOGRAPHS_AT_ONCE / job.batch_size))
+def _attach(memory: Any) -> None:
+    global _shared
+    _shared = np.ctypeslib.as_array(memory)
+
+
+def _fill_shared(*task: Any) -> None:
+    _fill(_shared, *task)
+
+
+def _fill(
+    shelves: Bytes, start: int, size: int, smallest: float, photographs: list[tuple[str, int]]
+) -> None:
+    """Write a crop of each (path, seed) into the buffer, from byte `start` on."""
+    crops = shelves[start : start + len(photographs) * size**2 * 3].reshape(-1, size, size, 3)
+    for crop, (path, seed) in zip(crops, photographs, strict=True):
+        try:
+            jpeg.crop_into(crop, path, smallest, random.Random(seed))
+        except OSError as error:
+            raise OSError(f"cannot decode {path}: {error}") from None
 
 
 def _shifted(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
-    """Augment an array's images. One order holds several batches, to amortise the hand-over."""
+    """Augment an array's images on threads. One order holds several batches, to save hand-overs."""
     images = job.split.images
     assert images is not None
     _, height, width, _ = images.shape
@@ -101,31 +130,31 @@ def _shifted(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
         windows = sliding_window_view(frame, (height, width, 3), axis=(1, 2, 3))
         crops[:] = windows[np.arange(len(chosen)), tops, lefts, 0]
 
-    def plan(order: Order) -> tuple[Batch, list[Callable[[], None]]]:
+    def plan(order: Order) -> tuple[Batch, list[Task]]:
         crops = next(shelves)[: len(order.ids)]
         work = partial(fill, order, crops, next(frames))
         return Batch(crops, job.split.labels[order.ids], order.ids), [work]
 
-    for block in _in_threads(map(plan, orders), job.workers, ahead):
+    for block in _prefetched(map(plan, orders), ThreadPoolExecutor, job.workers, ahead):
         for first in range(0, len(block.ids), job.batch_size):
             part = slice(first, first + job.batch_size)
             yield Batch(block.images[part], block.labels[part], block.ids[part])
 
 
-def _in_threads(
-    plans: Iterator[tuple[Made, list[Callable[[], None]]]], threads: int, ahead: int
+def _prefetched(
+    plans: Iterator[tuple[Made, list[Task]]],
+    make_pool: Callable[[int], Executor],
+    workers: int,
+    ahead: int,
 ) -> Iterator[Made]:
-    """Run each plan's tasks on a thread pool, and yield its result when they are all done.
-
-    Threads are enough, because OpenCV, simplejpeg and NumPy release the GIL.
-    """
-    if not threads:
+    """Run each plan's tasks in a pool, and yield its result when they are all done."""
+    if not workers:
         for made, work in plans:
             for part in work:
                 part()
             yield made
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with make_pool(workers) as pool:
         begun = ((made, [pool.submit(part) for part in work]) for made, work in plans)
         pending = deque(islice(begun, ahead))
         while pending:

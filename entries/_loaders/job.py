@@ -4,6 +4,8 @@ An adapter is a module with one or two functions:
 
     def convert(split: Split, out: Path) -> None     # only if it has a format of its own
     def epochs(job: Job) -> Iterator[Iterable[Batch]]  # endless; closing it ends the workers
+
+If the loader's format is optional, `convert` may write nothing and return the reason as text.
 """
 
 import os

@@ -11,7 +11,7 @@ from _common.imagenet import size_at
 from _common.torch_trainer import Trainer
 from _loaders.job import Batch, Bytes, Integers, Job, Split
 
-from dawnbench.entry import Training
+from dawnbench.entry import Training, usable_cores
 
 Pair = tuple[Bytes, Integers]
 
@@ -31,7 +31,7 @@ class Feed:
             split,
             place=str(run.repackaged or split.folder),
             batch_size=trainer.part.stop - trainer.part.start,
-            workers=config.cpu_threads or max((os.cpu_count() or 1) // run.world_size, 1),
+            workers=config.cpu_threads or max(usable_cores() // run.world_size, 1),
             seed=run.seed,
             size=config.sizes.last,
             smallest=config.smallest_crop,

@@ -1,5 +1,6 @@
 """The objects that the referee hands to an entry's `train`, `prepare` and `load`."""
 
+import os
 import shutil
 import threading
 import time
@@ -14,6 +15,11 @@ from dawnbench.entry.link import Link
 Item = TypeVar("Item")
 Predictor = Callable[[Any], Any]
 """A batch of items in; a list, array or tensor with one prediction each out."""
+
+
+def usable_cores() -> int:
+    """Return how many cores this process may run on. `os.cpu_count()` counts the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Config(dict[str, Any]):

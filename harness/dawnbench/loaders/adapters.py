@@ -1,6 +1,6 @@
 """Finding a loader's three files: its YAML description, its adapter and its pins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from dawnbench.config.yaml_files import read_yaml
 from dawnbench.system import UserError, paths, validated
 
 Mode = Literal["alone", "model", "ranks", "filter", "remote"]
+Package = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+-]+$")]
 ON_PYTORCH = {"Dockerfile": b"ARG BASE=dawnbench-pytorch\nFROM ${BASE}\n"}
 
 
@@ -23,8 +24,10 @@ class Description(BaseModel, extra="forbid", frozen=True):
     package: str | None = None
     how: str = ""
     format: str | None = None
+    convert_debian: list[Package] = []
+    convert_optional: bool = False
     modes: list[Mode] = ["alone", "model"]
-    debian: list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+-]+$")]] = []
+    debian: list[Package] = []
     variables: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = {}
     options: dict[str, Any] = {}
     unavailable: str | None = None
@@ -91,6 +94,7 @@ def find(name_or_file: str) -> Loader:
 
 def _with_files(description: Description, folder: Path, added: Files) -> Loader:
     files = entries.under(LOADERS, entries.read_tree(paths.ENTRIES / LOADERS) | added)
-    layer, shared = description.layer(files), frozenset(files)
-    entry = Entry(description.title, folder, files | ON_PYTORCH, None, layer, shared)
+    debian = (*description.debian, *description.convert_debian)
+    layer = replace(description.layer(files), debian=debian)
+    entry = Entry(description.title, folder, files | ON_PYTORCH, None, layer, frozenset(files))
     return Loader(description, entry)

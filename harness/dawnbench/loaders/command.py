@@ -13,7 +13,7 @@ from dawnbench.loaders.adapters import Loader
 from dawnbench.loaders.checks import Refused
 from dawnbench.loaders.grid import FEWEST_SAMPLES, Grid
 from dawnbench.loaders.record import Cell, Library, Sweep
-from dawnbench.loaders.repackaging import Installed
+from dawnbench.loaders.repackaging import Declined, Installed
 from dawnbench.loaders.splits import Split
 from dawnbench.loaders.trial import Workload
 from dawnbench.machine import claims, description, nvidia
@@ -174,7 +174,8 @@ class LoaderBenchmark:
         """Convert the split to the loader's format and upload it, if the cell needs that."""
         folder, url, access = split.folder, None, None
         if installed.loader.description.format:
-            folder, cell.repackaging = installed.repackaged(folder, folder.parent.name)
+            with suppress(Declined):
+                folder, cell.repackaging = installed.repackaged(folder, folder.parent.name)
         if cell.mode == "remote":
             url, access = self._bucket.upload(folder, folder.parent.name), self._bucket.access
         classes = _classes(split, cell.mode, classes)

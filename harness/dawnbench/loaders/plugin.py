@@ -1,13 +1,13 @@
 """`loader=` in a run: install the loader, and give the entry its data in the loader's format."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from dawnbench.loaders import adapters
 from dawnbench.loaders.adapters import Loader
-from dawnbench.loaders.repackaging import Installed
+from dawnbench.loaders.repackaging import Declined, Installed
 from dawnbench.referee.plan import Plan, RunConfig
 from dawnbench.referee.run import Run, TrainingHook, TrainingOptions
 from dawnbench.run.plugins import Plugin
@@ -23,7 +23,8 @@ class Loading(Plugin):
     def announce(self, plan: Plan) -> dict[str, str]:
         if not (loader := _converter(plan)):
             return {}
-        return {"data": f"a second copy as {loader.description.format}, made once, off the clock"}
+        copy = f"a second copy as {loader.description.format}, made once, off the clock"
+        return {"data": f"if possible, {copy}" if loader.description.convert_optional else copy}
 
     def resolve(self, plan: Plan) -> TrainingHook | None:
         if not (loader := _converter(plan)) or not plan.entry.trains or plan.settings.checkpoint:
@@ -43,11 +44,12 @@ def _repackaged(
 ) -> Iterator[None]:
     installed = Installed(loader, environment, run.plan.settings, run.log_path("repackaging.log"))
     dataset = run.inputs.dataset
-    if run.other_split:  # this split is used only once, so its copy is not cached
-        installed.convert(run.other_split, folder := run.folder / "repackaged")
-    else:
-        # Ids follow the order of the files, which can differ between folders with one fingerprint.
-        identity = f"{run.plan.task.name} {dataset.folder.name} {dataset.fingerprint}"
-        folder, run.result.repackaging = installed.repackaged(dataset.train, identity)
-    options.data["repackaged"] = folder
+    # Ids follow the order of the files, which can differ between folders with one fingerprint.
+    identity = f"{run.plan.task.name} {dataset.folder.name} {dataset.fingerprint}"
+    with suppress(Declined):
+        if run.other_split:  # this split is used only once, so its copy is not cached
+            installed.convert(run.other_split, folder := run.folder / "repackaged")
+        else:
+            folder, run.result.repackaging = installed.repackaged(dataset.train, identity)
+        options.data["repackaged"] = folder
     yield

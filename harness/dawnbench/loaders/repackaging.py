@@ -21,6 +21,10 @@ MAX_SECONDS = 24 * 3600
 WORKER = "dawnbench.loaders.worker"
 
 
+class Declined(Exception):
+    """A loader with an optional format has made no copy, and will read the split as it is."""
+
+
 @dataclass
 class Installed:
     """A loader in an environment of its own, where no entry's code or pins can reach it."""
@@ -84,10 +88,14 @@ class Installed:
             began = time.monotonic()
             process.set_deadline(began + MAX_SECONDS, f"took over {MAX_SECONDS // 3600} hours")
             process.send({"op": "convert", "out": self.environment.locate(out)})
-            process.expect("converted")
+            declined = process.expect("converted").get("declined")
             seconds = time.monotonic() - began
             process.finish()
         checkpoints.reclaim(out.path)
+        if self.loader.description.convert_optional and declined is not None:
+            if declined:
+                console.say(f"The loader reads the data as it is, more slowly: {declined:.200}.")
+            raise Declined
         return Repackaging(format=name, seconds=seconds, size_bytes=size_of(out.path))
 
 

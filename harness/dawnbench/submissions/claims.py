@@ -102,8 +102,9 @@ def snapshot(run: StoredRun) -> Problems:
         yield from differs(f"entry.config.{key}", recorded.config.get(key), values.get(key), gives)
     if result.inference and result.training and not result.conditions.rescored_from:
         loader, made = values.get("loader"), result.repackaging
-        due = loader.get("format") if entry.takes_loader and isinstance(loader, dict) else None
-        yield from differs("repackaging", made and made.format, due, gives)
+        loader = loader if entry.takes_loader and isinstance(loader, dict) else {}
+        if made or not loader.get("convert_optional"):
+            yield from differs("repackaging", made and made.format, loader.get("format"), gives)
     declared = assets.parse(values, find_task(result.task.name)).values()
     expected = [(asset.name, asset.revision) for asset in map(assets.expected, declared)]
     used = [(asset.name, asset.revision) for asset in recorded.assets]

@@ -97,8 +97,8 @@ def serve(link: Link) -> None:
     while True:
         match link.receive():
             case {"op": "convert", "out": out}:
-                adapter.convert(split, Path(out))
-                link.send({"op": "converted"})
+                why = adapter.convert(split, Path(out))
+                link.send({"op": "converted", "declined": why if isinstance(why, str) else None})
             case {"op": "open", "job": values, "device": device}:
                 job = contract.Job(split, rank=rank, world_size=ranks, **values)
                 runner = EpochRunner(link, adapter, job, device)

@@ -1,7 +1,6 @@
 """Checking image files for damage, and decoding validation images into an entry's input."""
 
 import io
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, Field, model_validator
 
+from dawnbench.entry import usable_cores
 from dawnbench.system import UserError
 
 Pixels = Annotated[int, Field(ge=8, le=1024)]
@@ -39,7 +39,7 @@ class CenterCrop(BaseModel, extra="forbid", frozen=True, strict=True):
 
     def batch(self, paths: Sequence[Path]) -> NDArray[np.uint8]:
         """Decode the files into one RGB array of shape (N, crop, crop, 3)."""
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             return np.stack(list(pool.map(self._image, paths)))
 
     def _image(self, path: Path) -> NDArray[np.uint8]:
