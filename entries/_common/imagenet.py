@@ -1,4 +1,4 @@
-"""ImageNet's file list, pixel statistics and crop-size schedule, for either framework."""
+"""ImageNet's file list, pixel statistics, and sizes of networks and crops, for either framework."""
 
 import os
 from pathlib import Path
@@ -13,6 +13,14 @@ CLASSES = {"imagenet": 1000, "imagenette": 10}
 MEAN, DEVIATION = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)  # of the red, green and blue bytes
 # Crop sizes grow by a ResNet's total stride. Each new size makes cuDNN tune its kernels again.
 SIZE_STEP = 32
+STEM = 64  # channels
+BLOCKS_PER_STAGE = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 152: (3, 8, 36, 3)}  # He et al., table 1
+
+
+def stem_channels(width: float) -> int:
+    if width <= 0 or STEM * width % 1:
+        raise ValueError(f"width is {width}; use a positive multiple of 1/{STEM}, such as 0.5")
+    return int(STEM * width)
 
 
 def list_images(data: Path) -> tuple[list[str], NDArray[np.int64]]:

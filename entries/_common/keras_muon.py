@@ -9,14 +9,20 @@ from _common.newton_schulz import CUBIC, LINEAR, QUINTIC, is_hidden_matrix
 
 
 class MuonAdam(keras.optimizers.Adam):
-    """Muon at `ratio` times the learning rate for hidden matrices, and Adam for the rest."""
+    """Muon for filters and hidden matrices, and Adam for the rest."""
 
     def __init__(
-        self, ratio: float, momentum: float, rounds: int, muon_decay: float = 0, **adam: Any
+        self,
+        ratio: float,
+        momentum: float,
+        rounds: int,
+        muon_decay: float = 0,
+        fixed_norm: bool = False,
+        **adam: Any,
     ) -> None:
         super().__init__(**adam)
         self.ratio, self.momentum, self.rounds = ratio, momentum, rounds
-        self.muon_decay = muon_decay
+        self.muon_decay, self.fixed_norm = muon_decay, fixed_norm
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
         if not is_hidden_matrix(variable.shape):
@@ -25,10 +31,13 @@ class MuonAdam(keras.optimizers.Adam):
         velocity = self._momentums[self._get_variable_index(variable)]
         moved = self.momentum * velocity + gradient
         self.assign(velocity, moved)
-        step = orthogonalised(gradient + self.momentum * moved, self.rounds)
-        inputs, outputs = variable.shape
-        step = max(1, outputs / inputs) ** 0.5 * step + self.muon_decay * variable
-        self.assign_sub(variable, self.ratio * learning_rate * step)
+        outputs, rate = variable.shape[-1], self.ratio * learning_rate
+        matrix = tf.reshape(gradient + self.momentum * moved, (-1, outputs))
+        step = max(1, outputs / matrix.shape[0]) ** 0.5 * orthogonalised(matrix, self.rounds)
+        kept = 1 - rate * self.muon_decay
+        if self.fixed_norm and len(variable.shape) == 4:
+            kept = outputs**0.5 / tf.norm(tf.convert_to_tensor(variable))
+        self.assign(variable, kept * variable - rate * tf.reshape(step, variable.shape))
 
 
 def orthogonalised(step: tf.Tensor, rounds: int) -> tf.Tensor:

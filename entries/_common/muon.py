@@ -78,10 +78,12 @@ class Muon(torch.optim.Optimizer):
 
 
 class MuonAdam(torch.optim.Adam):
-    """Muon for hidden matrices, such as an LSTM's, and Adam for the rest.
+    """Muon for convolution filters and hidden matrices, such as an LSTM's, and Adam for the rest.
 
     Muon's rate is `ratio` times Adam's `lr`. `muon_decay` is decoupled, as in AdamW, while
-    `weight_decay` is added to the gradient.
+    `weight_decay` is added to the gradient. `fixed_norm` suits filters that a batch norm follows,
+    which cancels their norm: each is kept at an average length of 1, so that Muon's rate is the
+    angle by which a step turns it.
     """
 
     def __init__(
@@ -93,29 +95,46 @@ class MuonAdam(torch.optim.Adam):
         momentum: float,
         rounds: int,
         muon_decay: float = 0,
+        fixed_norm: bool = False,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
     ) -> None:
-        super().__init__(weights, lr, betas, eps, weight_decay, foreach=True)
+        super().__init__(weights, lr, betas, eps, weight_decay, fused=True)
         self.dtype, self.ratio, self.momentum, self.rounds = dtype, ratio, momentum, rounds
-        self.muon_decay = muon_decay
+        self.muon_decay, self.fixed_norm = muon_decay, fixed_norm
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            steps, rate = {}, group["lr"] * self.ratio
-            for weight in group["params"]:
-                if weight.grad is None or not is_hidden_matrix(weight.shape):
-                    continue
-                if not (state := self.state[weight]):  # Adam loads only states that have a step.
-                    state |= {"step": torch.zeros(()), "velocity": torch.zeros_like(weight)}
-                gradient = weight.grad.add_(weight, alpha=group["weight_decay"])
-                steps[weight] = look_ahead(gradient, state["velocity"], self.momentum)
-                weight.grad = None  # so Adam passes over it
-            turned = orthogonalised(list(steps.values()), self.rounds, self.dtype)
-            for weight, step in zip(steps, turned, strict=True):
-                outputs, inputs = weight.shape
-                weight.mul_(1 - rate * self.muon_decay)
-                weight.sub_(step, alpha=rate * max(1, outputs / inputs) ** 0.5)
+            hidden = [
+                w for w in group["params"] if w.grad is not None and is_hidden_matrix(w.shape)
+            ]
+            steps = [self._look_ahead(weight, group["weight_decay"]) for weight in hidden]
+            rate = group["lr"] * self.ratio
+            if (overflowed := getattr(self, "found_inf", None)) is not None:
+                rate = rate * (1 - overflowed.sign())
+            for weight, step in zip(
+                hidden, orthogonalised(steps, self.rounds, self.dtype), strict=True
+            ):
+                outputs, inputs = len(weight), weight[0].numel()
+                if self.fixed_norm and weight.ndim == 4:
+                    weight.mul_(outputs**0.5 / weight.norm())
+                elif self.muon_decay:
+                    weight.mul_(1 - rate * self.muon_decay)
+                weight.sub_(step.to(weight.dtype).mul_(rate * max(1, outputs / inputs) ** 0.5))
         super().step()
+
+    def _look_ahead(self, weight: Tensor, decay: float) -> Tensor:
+        """Take the weight's gradient away, so that Adam passes over it, and return its step."""
+        if not (state := self.state[weight]):  # Adam loads only states that have a step.
+            state |= {"step": torch.zeros(()), "velocity": torch.zeros_like(weight)}
+        gradient, weight.grad = weight.grad, None
+        assert gradient is not None
+        # In float16, a fused optimiser is left to unscale, and to drop what has overflowed.
+        if (scale := getattr(self, "grad_scale", None)) is not None:
+            gradient /= scale
+        gradient.add_(weight, alpha=decay)
+        if (overflowed := getattr(self, "found_inf", None)) is not None:
+            gradient.masked_fill_(overflowed > 0, 0)
+        return look_ahead(gradient, state["velocity"], self.momentum)

@@ -9,5 +9,8 @@ NARROWEST = 32
 
 
 def is_hidden_matrix(shape: Sequence[int]) -> bool:
-    """Whether `muon_adam` gives a weight to Muon. Narrower matrices are embeddings or outputs."""
-    return len(shape) == 2 and min(shape) >= NARROWEST
+    """Whether `muon_adam` gives a weight to Muon: it takes filters, and matrices that are wide.
+
+    Narrow matrices are embeddings or outputs.
+    """
+    return len(shape) == 4 or (len(shape) == 2 and min(shape) >= NARROWEST)

@@ -19,9 +19,8 @@ IMAGES_AT_ONCE = 100  # Larger prediction batches would not fit a CPU's cache.
 
 def train(run: Training) -> None:
     config, size = run.config, run.config.batch_size
-    # Keras's Muon uses AdamW for the other weights, so it would be a different recipe.
     if config.optimizer.name == "muon":
-        raise ValueError("optimizer=muon is for PyTorch only; run it with cifar10-resnet")
+        raise ValueError("optimizer=muon is for PyTorch only; use muon_adam, or cifar10-resnet")
 
     def loss_of(model: keras.Model, images: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         logits = model(normalise(images), training=True)

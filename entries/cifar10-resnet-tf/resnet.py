@@ -6,10 +6,11 @@ from _common.keras_images import BatchNorm, conv
 from keras import layers
 
 STEM = 16  # channels
+MAXIMUM_SCALE = 0.125  # Maxima are far larger than means, and would make the classifier unstable.
 
 
-def activation() -> list[keras.Layer]:
-    return [BatchNorm(), layers.ReLU()]
+def activation(kind: str = "relu") -> list[keras.Layer]:
+    return [BatchNorm(), layers.Activation(kind)]
 
 
 class Block(keras.Layer):
@@ -76,21 +77,38 @@ class Bottleneck(Wide):
         return [*narrow, *activation(), *conv(outputs, 1)]
 
 
-# By depth: the block, blocks per stage and the first stage's channels, which double at each stage.
-DESIGNS: dict[int, tuple[type[Basic | Wide], int, int]] = {
-    8: (Basic, 1, 16),  # the shallowest of its family, for quick studies
-    16: (Wide, 2, 64),  # WRN-16-4 of Zagoruyko and Komodakis 2016
-    20: (Basic, 3, 16),
-    56: (Basic, 9, 16),
-    110: (Basic, 18, 16),
-    164: (Bottleneck, 18, 64),
+class Pooled(Block):
+    """Page 2018: a convolution and a max-pooling, then a branch of two convolutions."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int, survival: float) -> None:
+        """Every stage halves the size, whatever the `stride`."""
+        super().__init__(survival)
+        self.pool = keras.Sequential([*conv(outputs, 3), layers.MaxPool2D(2), *activation("silu")])
+        self.branch = keras.Sequential(
+            [*conv(outputs, 3), *activation("silu"), *conv(outputs, 3), *activation("silu")]
+        )
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        x = self.pool(x, training=training)
+        return self.add_branch(x, x, training)
+
+
+# By depth: the block, the blocks in each stage, and the stages' channels.
+DESIGNS: dict[int, tuple[type[Basic | Wide | Pooled], int, tuple[int, int, int]]] = {
+    8: (Basic, 1, (16, 32, 64)),  # the shallowest of its family, for quick studies
+    11: (Pooled, 1, (64, 192, 320)),
+    16: (Wide, 2, (64, 128, 256)),  # WRN-16-4 of Zagoruyko and Komodakis 2016
+    20: (Basic, 3, (16, 32, 64)),
+    56: (Basic, 9, (16, 32, 64)),
+    110: (Basic, 18, (16, 32, 64)),
+    164: (Bottleneck, 18, (64, 128, 256)),
 }
 
 
 def resnet(
     depth: int, last_survival: float = 1.0, classes: int = 10, width: float = 1
 ) -> keras.Model:
-    """Build the published network of this depth, with `width` times its channels.
+    """Build the network of this depth, with `width` times its channels.
 
     For stochastic depth, the probability that a block runs falls linearly from 1 at the input to
     `last_survival` at the last block.
@@ -100,13 +118,17 @@ def resnet(
     if width <= 0 or STEM * width % 1:
         raise ValueError(f"width is {width}; use a positive multiple of 1/{STEM}, such as 0.5")
     block, per_stage, channels = DESIGNS[depth]
-    stem, channels = int(STEM * width), int(channels * width)
+    stem = int(STEM * width)
     blocks, inputs = [], stem
     for number in range(3 * per_stage):
         stage, index = divmod(number, per_stage)
         survival = 1 - (1 - last_survival) * (number + 1) / (3 * per_stage)
-        blocks.append(block(inputs, channels << stage, 2 if stage and not index else 1, survival))
-        inputs = channels << stage
-    body = [*activation(), *blocks] if block is Basic else [*blocks, *activation()]
-    head = [layers.GlobalAveragePooling2D(), layers.Dense(classes, dtype="float32")]
+        outputs = int(channels[stage] * width)
+        blocks.append(block(inputs, outputs, 2 if stage and not index else 1, survival))
+        inputs = outputs
+    body = [*activation(), *blocks] if block in (Basic, Pooled) else [*blocks, *activation()]
+    pool = [layers.GlobalAveragePooling2D()]
+    if block is Pooled:
+        pool = [layers.GlobalMaxPooling2D(), layers.Rescaling(MAXIMUM_SCALE)]
+    head = [*pool, layers.Dense(classes, dtype="float32")]
     return keras.Sequential([keras.Input((32, 32, 3)), *conv(stem, 3), *body, *head])

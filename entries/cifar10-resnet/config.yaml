@@ -2,13 +2,13 @@
 # What all recipes share. The rest is in recipe/fast.yaml (the default) and recipe/seed.yaml.
 defaults:
   - _self_
-  - optimizer: nesterov
+  - optimizer: muon_adam
   - recipe: fast
 
 task: cifar10
 
-width: 1 # multiplies the published network's channels, such as by 0.5
-batch_size: 128 # the optimisers' rates are for this size
+width: 1 # multiplies the network's channels, such as by 0.5
+batch_size: 128 # The optimisers' rates are for this size, except that of muon_adam.
 crop_padding: 4
 clip_norm: 0 # no clipping
 

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 STEM = 16  # channels
+MAXIMUM_SCALE = 0.125  # Maxima are far larger than means, and would make the classifier unstable.
 
 
 def conv(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Conv2d:
@@ -16,8 +17,8 @@ def conv(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Conv2d:
     return layer
 
 
-def activation(channels: int) -> nn.Sequential:
-    return nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU(inplace=True))
+def activation(channels: int, kind: Callable[..., nn.Module] = nn.ReLU) -> nn.Sequential:
+    return nn.Sequential(nn.BatchNorm2d(channels), kind(inplace=True))
 
 
 class Block(nn.Module):
@@ -90,24 +91,46 @@ def wide(inputs: int, outputs: int, stride: int) -> Block:
     return PreActivated(inputs, outputs, stride, branch)
 
 
+class Pooled(Block):
+    """Page 2018: a convolution and a max-pooling, then a branch of two convolutions."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        """Every stage halves the size, whatever the `stride`."""
+        super().__init__()
+        self.pool = nn.Sequential(
+            conv(inputs, outputs, 3), nn.MaxPool2d(2), activation(outputs, nn.SiLU)
+        )
+        self.branch = nn.Sequential(
+            conv(outputs, outputs, 3),
+            activation(outputs, nn.SiLU),
+            conv(outputs, outputs, 3),
+            activation(outputs, nn.SiLU),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.pool(x)
+        return self.add_branch(x, x)
+
+
 class Design(NamedTuple):
     block: Callable[[int, int, int], Block]
     blocks_per_stage: int
-    channels: int  # of the first stage; each later one has twice as many, at half the size
+    channels: tuple[int, int, int]  # of the stages, each of which is half the size of the last
 
 
 DESIGNS = {
-    8: Design(Basic, 1, 16),  # the shallowest of its family, for quick studies
-    16: Design(wide, 2, 64),  # WRN-16-4 of Zagoruyko and Komodakis 2016
-    20: Design(Basic, 3, 16),
-    56: Design(Basic, 9, 16),
-    110: Design(Basic, 18, 16),
-    164: Design(bottleneck, 18, 64),
+    8: Design(Basic, 1, (16, 32, 64)),  # the shallowest of its family, for quick studies
+    11: Design(Pooled, 1, (64, 192, 320)),
+    16: Design(wide, 2, (64, 128, 256)),  # WRN-16-4 of Zagoruyko and Komodakis 2016
+    20: Design(Basic, 3, (16, 32, 64)),
+    56: Design(Basic, 9, (16, 32, 64)),
+    110: Design(Basic, 18, (16, 32, 64)),
+    164: Design(bottleneck, 18, (64, 128, 256)),
 }
 
 
 class ResNet(nn.Module):
-    """The published network of this depth, with `width` times its channels.
+    """The network of this depth, with `width` times its channels.
 
     For stochastic depth, the probability that a block runs falls linearly from 1 at the input to
     `last_survival` at the last block.
@@ -125,13 +148,14 @@ class ResNet(nn.Module):
         blocks, inputs = [], stem
         for stage in range(3):
             for index in range(design.blocks_per_stage):
-                outputs = int(design.channels * width) * 2**stage
+                outputs = int(design.channels[stage] * width)
                 blocks.append(design.block(inputs, outputs, 2 if stage and not index else 1))
                 inputs = outputs
         for number, block in enumerate(blocks, start=1):
             block.survival = 1 - (1 - last_survival) * number / len(blocks)
 
-        if design.block is Basic:
+        self.takes_maximum = design.block is Pooled
+        if design.block in (Basic, Pooled):
             self.features = nn.Sequential(conv(3, stem, 3), activation(stem), *blocks)
         else:
             self.features = nn.Sequential(conv(3, stem, 3), *blocks, activation(inputs))
@@ -140,6 +164,9 @@ class ResNet(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """(B, 3, 32, 32) to (B, classes) logits."""
         # Pool in channels-last order, so that the gradient is channels-last in memory too.
-        features = self.features(images).movedim(1, 3)  # (B, 8, 8, channels)
-        logits: Tensor = self.classifier(features.mean(dim=(1, 2)))
+        features = self.features(images).movedim(1, 3)  # (B, H, W, channels)
+        pooled = (
+            features.amax((1, 2)) * MAXIMUM_SCALE if self.takes_maximum else features.mean((1, 2))
+        )
+        logits: Tensor = self.classifier(pooled)
         return logits

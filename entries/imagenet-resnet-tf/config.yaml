@@ -1,13 +1,14 @@
 # make entry ENTRY=imagenet-resnet-tf
-# What all recipes share. The rest is in recipe/: fast (the default), seed and small.
+# What all recipes share. The rest is in recipe/: fast (the default), seed, imagenette and small.
 defaults:
   - _self_
   - recipe: fast
 
 task: imagenet # or imagenette
 by_task:
-  imagenette: [recipe=small]
+  imagenette: [recipe=imagenette]
 
+width: 1 # multiplies the published network's channels, such as by 0.5
 clip_norm: 0 # no clipping
 weight_average: 0 # No moving average is needed, because the learning rate falls to zero.
 

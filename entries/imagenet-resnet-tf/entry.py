@@ -74,7 +74,7 @@ def load(saved: Saved) -> Predictor:
 
 
 def build(config: Config) -> keras.Model:
-    return resnet(config.depth, CLASSES[config.task], config.zero_branches)
+    return resnet(config.depth, CLASSES[config.task], config.zero_branches, config.width)
 
 
 def normalise(images: tf.Tensor) -> tf.Tensor:

@@ -2,11 +2,9 @@
 
 import keras
 import tensorflow as tf
+from _common.imagenet import BLOCKS_PER_STAGE, stem_channels
 from _common.keras_images import BatchNorm, conv
 from keras import layers
-
-STEM = 64  # channels
-BLOCKS_PER_STAGE = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 152: (3, 8, 36, 3)}  # He et al., table 1
 
 
 def conv_norm_relu(outputs: int, size: int, stride: int = 1) -> list[keras.Layer]:
@@ -36,23 +34,28 @@ class Block(keras.Layer):
         return tf.nn.relu(shortcut + self.branch(x, training=training))
 
 
-def resnet(depth: int, classes: int = 1000, zero_branches: bool = False) -> keras.Model:
-    """Build the published network of this depth, from (B, S, S, 3) to (B, classes) logits.
+def resnet(
+    depth: int, classes: int = 1000, zero_branches: bool = False, width: float = 1
+) -> keras.Model:
+    """Build the published network of this depth, with `width` times its channels.
 
     With `zero_branches`, each block's last batch norm starts with a scale of 0. The block then
     starts as its shortcut alone, which allows a higher learning rate.
     """
     if depth not in BLOCKS_PER_STAGE:
         raise ValueError(f"depth is {depth}; use 18, 50 or 152")
+    channels = stem_channels(width)
     # Zero padding cannot change the max-pooling, because its input has passed a ReLU.
-    stem = [*conv_norm_relu(STEM, 7, stride=2), layers.ZeroPadding2D(1), layers.MaxPool2D(3, 2)]
+    stem = [*conv_norm_relu(channels, 7, stride=2), layers.ZeroPadding2D(1), layers.MaxPool2D(3, 2)]
     blocks: list[Block] = []
     for stage, count in enumerate(BLOCKS_PER_STAGE[depth]):
         for index in range(count):
             inputs, stride = (
-                blocks[-1].channels if blocks else STEM,
+                blocks[-1].channels if blocks else channels,
                 2 if stage and not index else 1,
             )
-            blocks.append(Block(inputs, STEM << stage, stride, depth >= 50, 1.0 - zero_branches))
+            blocks.append(
+                Block(inputs, channels << stage, stride, depth >= 50, 1.0 - zero_branches)
+            )
     head = [layers.GlobalAveragePooling2D(), layers.Dense(classes, dtype="float32")]
     return keras.Sequential([keras.Input((None, None, 3)), *stem, *blocks, *head])

@@ -19,7 +19,7 @@ class Classifier(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.resnet = ResNet(config.depth, CLASSES[config.task], config.zero_branches)
+        self.resnet = ResNet(config.depth, CLASSES[config.task], config.zero_branches, config.width)
         self.mean = nn.Buffer(torch.tensor(MEAN), persistent=False)
         self.deviation = nn.Buffer(torch.tensor(DEVIATION), persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,9 +1,7 @@
 """Residual networks for photographs: a stem, four stages of blocks and a linear classifier."""
 
+from _common.imagenet import BLOCKS_PER_STAGE, stem_channels
 from torch import Tensor, nn
-
-STEM = 64  # channels
-BLOCKS_PER_STAGE = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 152: (3, 8, 36, 3)}  # He et al., table 1
 
 
 def conv_norm(
@@ -41,24 +39,27 @@ class Block(nn.Module):
 
 
 class ResNet(nn.Module):
-    """The published network of this depth.
+    """The published network of this depth, with `width` times its channels.
 
     With `zero_branches`, each block's last batch norm starts with a scale of 0. The block then
     starts as its shortcut alone, which allows a higher learning rate.
     """
 
-    def __init__(self, depth: int, classes: int = 1000, zero_branches: bool = False) -> None:
+    def __init__(
+        self, depth: int, classes: int = 1000, zero_branches: bool = False, width: float = 1
+    ) -> None:
         super().__init__()
         if depth not in BLOCKS_PER_STAGE:
             raise ValueError(f"depth is {depth}; use 18, 50 or 152")
-        blocks, channels = [], STEM
+        stem = stem_channels(width)
+        blocks, channels = [], stem
         for stage, count in enumerate(BLOCKS_PER_STAGE[depth]):
             for stride in [2 if stage else 1] + [1] * (count - 1):
-                block = Block(channels, STEM << stage, stride, depth >= 50, 1.0 - zero_branches)
+                block = Block(channels, stem << stage, stride, depth >= 50, 1.0 - zero_branches)
                 blocks.append(block)
                 channels = block.outputs
         self.stem = nn.Sequential(
-            conv_norm(3, STEM, 7, stride=2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, padding=1)
+            conv_norm(3, stem, 7, stride=2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, padding=1)
         )
         self.blocks = nn.Sequential(*blocks)
         self.classifier = nn.Linear(channels, classes)

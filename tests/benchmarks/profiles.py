@@ -13,7 +13,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 WINDOWS = (5, 20, 60)
-COMMON = ["entry.depth=20", "entry.cpu_threads=1", "entry.checkpoints.first=1000"]
+COMMON = ["entry.depth=20", "optimizer=nesterov", "entry.batch_size=128", "entry.cpu_threads=1"]
+COMMON += ["entry.checkpoints.first=1000"]
 LOCAL = ["runtime=local", f"runtime.python={sys.executable}", "smoke_first=false"]
 MIB = 2**20
 

@@ -42,7 +42,7 @@ def test_an_unknown_depth_is_refused_with_the_known_ones(import_entry: Importer)
         import_entry(NAME, "resnet").ResNet(21)
 
 
-@pytest.mark.parametrize("depth", [8, 16, 164])
+@pytest.mark.parametrize("depth", [8, 11, 16, 164])
 def test_half_the_width_is_about_a_quarter_of_the_parameters(
     import_entry: Importer, depth: int
 ) -> None:
@@ -108,6 +108,7 @@ def test_cutout_covers_the_area_of_one_square(import_entry: Importer, side: int)
         "optimizer=nesterov optimizer.lr=0.02 stochastic_depth=true",
         "optimizer=adam mixed_precision=false",
         "optimizer=rmsprop recipe=seed",
+        "depth=11 width=0.25",
     ],
 )
 def test_each_optimiser_learns_colours_and_answers_alike_in_any_batch(

@@ -75,3 +75,34 @@ def test_muon_adam_goes_on_from_its_saved_state_and_leaves_narrow_weights_to_ada
         step(optimizer, seed)
     torch.testing.assert_close(copies, weights)
     torch.testing.assert_close(weights[1], narrow)
+
+
+def test_muon_adam_unscales_float16_gradients_and_drops_those_that_overflowed():
+    import torch
+    from _common.muon import MuonAdam
+
+    def weights_after(factors, scaled):
+        torch.manual_seed(0)
+        weights = [torch.randn(shape, requires_grad=True) for shape in [(8, 4, 3, 3), (8,)]]
+        optimizer = MuonAdam(weights, torch.float32, 0.01, 10, 0.7, 3, 0.1, weight_decay=0.5)
+        scaler = torch.amp.GradScaler("cpu", enabled=scaled)
+        for factor in factors:
+            scaler.scale(factor * sum(weight.sin().sum() for weight in weights)).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+        return torch.cat([weight.detach().flatten() for weight in weights])
+
+    plain = weights_after([1, 2], scaled=False)
+    assert not torch.allclose(plain, weights_after([1], scaled=False), atol=1e-3)
+    torch.testing.assert_close(weights_after([torch.inf, 1, 2], scaled=True), plain)
+
+
+def test_with_a_fixed_norm_each_filter_has_an_average_length_of_one():
+    import torch
+    from _common.muon import MuonAdam
+
+    weight = torch.full((8, 4, 3, 3), 7.0, requires_grad=True)
+    weight.grad = torch.ones_like(weight)
+    MuonAdam([weight], torch.float32, 0.0, 10, 0.7, 3, fixed_norm=True).step()
+    torch.testing.assert_close(weight.detach().flatten(1).norm(dim=1), torch.ones(8))

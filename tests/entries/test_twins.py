@@ -78,6 +78,7 @@ def copy_weights(source: Any, target: Any, noise: float = 0.02) -> None:
 @pytest.mark.parametrize(
     ("name", "depth", "size"),
     [
+        ("cifar10-resnet", 11, 32),
         ("cifar10-resnet", 16, 32),
         ("cifar10-resnet", 20, 32),
         ("cifar10-resnet", 164, 32),
@@ -143,7 +144,7 @@ def test_with_the_same_weights_bidaf_gives_the_same_chances_and_loss(
 
 @pytest.mark.frameworks
 @pytest.mark.usefixtures("fresh")
-@pytest.mark.parametrize("shape", [(96, 32), (32, 40), (64, 8), (40,)])
+@pytest.mark.parametrize("shape", [(96, 32), (32, 40), (64, 8), (40,), (8, 4, 3, 3), (40, 3, 3, 3)])
 def test_muon_adam_takes_the_same_steps_in_both_frameworks(shape):
     import keras
     import torch
@@ -151,16 +152,18 @@ def test_muon_adam_takes_the_same_steps_in_both_frameworks(shape):
     from _common.muon import MuonAdam
 
     options = {"lr": 0.01, "ratio": 10, "muon_decay": 0.5, "momentum": 0.9, "rounds": 3}
-    theirs = torch.zeros(shape, requires_grad=True)
-    ours = keras.Variable(np.zeros(shape[::-1], np.float32))  # Keras has a row for each input.
+    options["fixed_norm"] = True
+    start, *gradients = np.random.default_rng(0).standard_normal((4, *shape), np.float32)
+    theirs = torch.tensor(start, requires_grad=True)
+    ours = keras.Variable(start.T)  # Keras has the outputs last.
     pytorch = MuonAdam([theirs], torch.float32, **options)
     tensorflow = build_optimizer(Config({"name": "muon_adam", **options}))
     tensorflow.learning_rate = 0.01
-    for gradient in np.random.default_rng(0).standard_normal((3, *shape), np.float32):
+    for gradient in gradients:
         theirs.grad = torch.tensor(gradient)
         pytorch.step()
         tensorflow.apply([keras.ops.convert_to_tensor(gradient.T)], [ours])
-    assert np.abs(ours.numpy()).mean() > 0.005
+    assert np.abs(ours.numpy() - start.T).mean() > 0.005
     np.testing.assert_allclose(ours.numpy().T, theirs.detach(), atol=1e-4)
 
 
@@ -311,7 +314,7 @@ def test_twins_load_the_same_weights_and_answer_alike_in_any_batch(
         contexts = ["Ada wrote the first program.", "", " \ud800 ", "Far more words. " * 9]
         items = [{"context": context, "question": "Who wrote?"} for context in contexts]
     elif name == "imagenet-resnet":
-        config = config_of(name, "task=imagenette", "depth=18", "validation.crop=32")
+        config = config_of(name, "task=imagenette", "recipe=imagenette", "validation.crop=32")
         theirs, ours = pytorch.Classifier(config), tensorflow.build(config)
     else:
         config = config_of(name, "depth=8", "width=0.5")
@@ -327,7 +330,7 @@ def test_twins_load_the_same_weights_and_answer_alike_in_any_batch(
 
 
 TINY = {
-    "cifar10-resnet-tf": "depth=20 stochastic_depth=true optimizer.lr=0.01",
+    "cifar10-resnet-tf": "depth=20 stochastic_depth=true optimizer=nesterov optimizer.lr=0.01",
     "imagenet-resnet-tf": "task=imagenette depth=18 sizes.first=32 sizes.last=40",
     "squad-bidaf-tf": "model.hidden=8 model.bottleneck=8 +optimizer.eps=1e-3 clip_norm=0.1",
 }

@@ -4,7 +4,7 @@ from gpu.machine import CPU_STANDS_IN, needs
 
 GPU_RECIPE = "recipe=gpu" if CPU_STANDS_IN else ""  # A real GPU gets it from `by_device`.
 PHOTOS = """
-    task=imagenette entry.epochs=6 entry.checkpoints.first=6 entry.optimizer.lr=0.03
+    task=imagenette recipe=small entry.epochs=6 entry.checkpoints.first=6 entry.optimizer.lr=0.03
     entry.batch_size=32 entry.micro_batch_size=16 entry.smallest_crop=0.5
     entry.sizes.last=40 entry.sizes.growing=[0,0.2]
     entry.validation.resize=40 entry.validation.crop=40 entry.predict_mirrored=false

@@ -28,7 +28,7 @@ def profiled(smoke, entry, arguments):
     ("name", "fused"),
     [
         pytest.param("cifar10-sprint", "cudaGraphLaunch", marks=needs_real_gpu),
-        ("cifar10-resnet", "aten::_fused_sgd_"),
+        ("cifar10-resnet", "aten::_fused_adam_"),
         ("imagenet-resnet", "aten::_fused_sgd_"),
         pytest.param("squad-bidaf", "aten::_cudnn_rnn_backward", marks=needs_real_gpu),
     ],

@@ -92,7 +92,12 @@ def edited(tmp_path):
 # Batch norm and dropout see a rank's own part, so they are switched off. A batch of 15 splits
 # unevenly. Adam's epsilon keeps it from blowing rounding errors in tiny gradients up.
 ALIKE = {
-    "cifar10-resnet": ["entry.depth=20", "entry.stochastic_depth=true", "entry.optimizer.lr=0.01"],
+    "cifar10-resnet": [
+        "entry.depth=20",
+        "entry.stochastic_depth=true",
+        "optimizer=nesterov",
+        "entry.optimizer.lr=0.01",
+    ],
     "squad-bidaf": ["entry.model.dropout=0", "+entry.optimizer.eps=1e-3", "entry.epochs=0.4"],
 }
 NO_BATCH_NORM = """

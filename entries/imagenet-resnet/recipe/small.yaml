@@ -1,6 +1,6 @@
 # @package _global_
-# make entry ENTRY=imagenet-resnet ARGS='task=imagenette'
-# The fast recipe, scaled to Imagenette's 9,469 photographs of 160 pixels.
+# The fast recipe, with its SGD, scaled to Imagenette. It is untuned.
+# The small setting of the study `loader` starts from it.
 defaults:
   - fast
   - _self_
