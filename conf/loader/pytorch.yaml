@@ -4,8 +4,9 @@ title: PyTorch DataLoader
 package: torch                       # whose version the report shows
 how: Pillow in persistent worker processes; whole batches of bytes through shared memory.
 format: null                         # what `convert` writes; null if it reads the split as it is
+convert_base: pytorch                # the image in which a run converts its split; or plain
 convert_debian: []                   # packages that only `convert` needs
-convert_optional: false              # whether `convert` may decline, leaving the split as it is
+convert_optional: false              # true if `convert` is for class folders alone, and may decline
 modes: [alone, model, ranks, filter] # and remote; the others are shown as unsupported
 debian: []                           # packages that its image needs before pip
 variables: {}                        # of its processes, such as those that turn telemetry off

@@ -1,36 +1,34 @@
 """The default loader: workers prefetch uint8 batches into buffers that are reused."""
 
 import math
-import multiprocessing
 import random
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count, cycle, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from _loaders import jpeg
+from _loaders import jpeg, processes
 from _loaders.augment import PAD
 from _loaders.job import Batch, Bytes, Integers, Job
+from _loaders.processes import Wait
 from _loaders.restarts import convert as convert
 from _loaders.restarts import copy_of
 
-Made = TypeVar("Made")
-Task = Callable[[], None]
+Task = TypeVar("Task")
 
 AHEAD = 3  # Batches to prefetch. More are taken if that is needed to keep all workers busy.
-PHOTOGRAPHS_AT_ONCE = 32  # the size of one worker's task
+PHOTOGRAPHS_AT_ONCE = 32  # the least that is worth a message to a worker
 SMALL_IMAGES_AT_ONCE = 512
 # A small image's augmentation is a top offset, a left offset and whether it is mirrored.
 CHOICES = (2 * PAD + 1, 2 * PAD + 1, 2)
 
 cv2.setNumThreads(0)  # This module runs its own workers, so OpenCV must not start more.
-_shared: Bytes  # in a worker process, the buffer that all batches are written to
 
 
 class Order(NamedTuple):
@@ -62,44 +60,34 @@ def decoded(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
     """Decode and crop one batch of photographs for each order.
 
     The workers are processes. Threads would spend much of their time waiting for Python's lock,
-    and so would the thread that trains. They are spawned, because a fork would keep a second copy
-    of all the memory that training then changes.
+    and so would the thread that trains.
     """
-    paths, spawn = job.split.paths, multiprocessing.get_context("spawn")
-    at_once = min(PHOTOGRAPHS_AT_ONCE, job.batch_size)
-    ahead = max(AHEAD, math.ceil(2 * job.workers * at_once / job.batch_size))
+    # A worker gets at most one task of a batch, so that few messages wait in its pipe.
+    at_once = max(PHOTOGRAPHS_AT_ONCE, math.ceil(job.batch_size / max(job.workers, 1)))
+    ahead = max(AHEAD, math.ceil(2 * job.workers / math.ceil(job.batch_size / at_once)))
     # Buffers are reused, because a new array costs a page fault for each of its pages.
     shelf = job.batch_size * job.size**2 * 3
-    memory = spawn.RawArray("B", (ahead + 2) * shelf)
-    shelves, starts = np.ctypeslib.as_array(memory), cycle(range(0, len(memory), shelf))
-    fill = _fill_shared if job.workers else partial(_fill, shelves)
+    buffer = processes.shared_buffer((ahead + 2) * shelf)
+    shelves, starts = np.ctypeslib.as_array(buffer), cycle(range(0, len(buffer), shelf))
 
-    def plan(order: Order) -> tuple[Batch, list[Task]]:
-        files = [copy_of(paths[i], job.place) for i in order.ids.tolist()]
+    def plan(order: Order) -> tuple[Batch, list[processes.Task]]:
+        files = [copy_of(job.split.paths[i], job.place) for i in order.ids.tolist()]
         photographs = list(zip(files, order.seeds.tolist(), strict=True))
         start, each = next(starts), order.size**2 * 3
-        work: list[Task] = [
-            partial(fill, start + i * each, order.size, job.smallest, photographs[i : i + at_once])
+        work: list[processes.Task] = [
+            partial(_fill, photographs[i : i + at_once], order.size, job.smallest, start + i * each)
             for i in range(0, len(files), at_once)
         ]
         crops = shelves[start : start + len(files) * each].reshape(-1, order.size, order.size, 3)
         return Batch(crops, job.split.labels[order.ids], order.ids), work
 
-    pool = partial(ProcessPoolExecutor, mp_context=spawn, initializer=_attach, initargs=(memory,))
-    return _prefetched(map(plan, orders), pool, job.workers, ahead)
-
-
-def _attach(memory: Any) -> None:
-    global _shared
-    _shared = np.ctypeslib.as_array(memory)
-
-
-def _fill_shared(*task: Any) -> None:
-    _fill(_shared, *task)
+    with processes.pool(buffer, job.workers) as submit:
+        start = submit if job.workers else lambda task: partial(task, shelves)
+        yield from _prefetched(map(plan, orders), start, ahead)
 
 
 def _fill(
-    shelves: Bytes, start: int, size: int, smallest: float, photographs: list[tuple[str, int]]
+    photographs: list[tuple[str, int]], size: int, smallest: float, start: int, shelves: Bytes
 ) -> None:
     """Write a crop of each (path, seed) into the buffer, from byte `start` on."""
     crops = shelves[start : start + len(photographs) * size**2 * 3].reshape(-1, size, size, 3)
@@ -130,36 +118,31 @@ def _shifted(job: Job, orders: Iterable[Order]) -> Iterator[Batch]:
         windows = sliding_window_view(frame, (height, width, 3), axis=(1, 2, 3))
         crops[:] = windows[np.arange(len(chosen)), tops, lefts, 0]
 
-    def plan(order: Order) -> tuple[Batch, list[Task]]:
+    def plan(order: Order) -> tuple[Batch, list[Callable[[], None]]]:
         crops = next(shelves)[: len(order.ids)]
         work = partial(fill, order, crops, next(frames))
         return Batch(crops, job.split.labels[order.ids], order.ids), [work]
 
-    for block in _prefetched(map(plan, orders), ThreadPoolExecutor, job.workers, ahead):
-        for first in range(0, len(block.ids), job.batch_size):
-            part = slice(first, first + job.batch_size)
-            yield Batch(block.images[part], block.labels[part], block.ids[part])
+    with ThreadPoolExecutor(job.workers or 1) as pool:
+
+        def start(task: Callable[[], None]) -> Wait:
+            return pool.submit(task).result if job.workers else task
+
+        for block in _prefetched(map(plan, orders), start, ahead):
+            for first in range(0, len(block.ids), job.batch_size):
+                part = slice(first, first + job.batch_size)
+                yield Batch(block.images[part], block.labels[part], block.ids[part])
 
 
 def _prefetched(
-    plans: Iterator[tuple[Made, list[Task]]],
-    make_pool: Callable[[int], Executor],
-    workers: int,
-    ahead: int,
-) -> Iterator[Made]:
-    """Run each plan's tasks in a pool, and yield its result when they are all done."""
-    if not workers:
-        for made, work in plans:
-            for part in work:
-                part()
-            yield made
-        return
-    with make_pool(workers) as pool:
-        begun = ((made, [pool.submit(part) for part in work]) for made, work in plans)
-        pending = deque(islice(begun, ahead))
-        while pending:
-            pending += islice(begun, 1)
-            made, parts = pending.popleft()
-            for running in parts:
-                running.result()
-            yield made
+    plans: Iterator[tuple[Batch, list[Task]]], start: Callable[[Task], Wait], ahead: int
+) -> Iterator[Batch]:
+    """Start the tasks of several batches ahead, and yield each batch when its own are done."""
+    begun = ((batch, [start(task) for task in work]) for batch, work in plans)
+    pending = deque(islice(begun, ahead))
+    while pending:
+        pending += islice(begun, 1)
+        batch, waits = pending.popleft()
+        for wait in waits:
+            wait()
+        yield batch

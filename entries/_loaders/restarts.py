@@ -17,9 +17,7 @@ ROOM = 1.5
 
 
 def convert(split: Split, out: Path) -> str | None:
-    """Write the copy. If that cannot be done, return why not; an array needs none, and gives ""."""
-    if not split.paths:
-        return ""
+    """Write the copy. If that cannot be done, return why not."""
     if not shutil.which(JPEGTRAN[0]):
         return "there is no jpegtran, which Debian and Ubuntu have in libjpeg-turbo-progs"
     # The split of a control run repeats its files as hard links, and so does the copy.

@@ -129,7 +129,8 @@ def test_two_ranks_that_accumulate_give_the_weights_of_one_that_does_not(cli, tm
 
     def weights_after(overrides):
         small = (
-            "task=imagenette entry.batch_size=15 entry.sizes.last=32 entry.mixed_precision=false"
+            "task=imagenette recipe=small entry.batch_size=15 entry.sizes.last=32"
+            " entry.mixed_precision=false"
         )
         here = "runtime=local", f"runtime.python={sys.executable}", "smoke=true", "device=cpu"
         done = cli(

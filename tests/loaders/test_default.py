@@ -1,11 +1,13 @@
 """Our own loader."""
 
+import multiprocessing
 import random
 import shutil
 import sys
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -174,3 +176,18 @@ def test_without_jpegtran_it_reads_the_files_and_caches_nothing(
     assert (cell["status"], cell["repackaging"]) == ("measured", None)
     assert "libjpeg-turbo-progs" in done.err
     assert cli(*arguments).json["cells"][0]["repackaging"]["cached"] is False
+
+
+def test_workers_have_one_thread_and_a_dead_one_is_an_error(tmp_path):
+    from _loaders import default, job
+
+    write_photo(tmp_path / "a" / "1.JPEG")
+    epochs = default.epochs(job.Job(job.Split.read(tmp_path), str(tmp_path), 1, 1, seed=0))
+    before = multiprocessing.active_children()
+    list(next(epochs))
+    (worker,) = set(multiprocessing.active_children()) - set(before)
+    assert psutil.Process(worker.pid).num_threads() == 1
+    worker.kill()
+    with pytest.raises(OSError, match="worker of the loader has died"):
+        for epoch in epochs:
+            list(epoch)

@@ -117,3 +117,24 @@ def test_imagenet_resnet_trains_from_a_library(cli):
     )
     assert done.status == 0, done.err
     assert "webdataset" in done.json["entry"]["packages"] and done.json["training"]["curve"]
+
+
+@pytest.mark.parametrize(("task", "converted"), [("imagenette", True), ("cifar10", False)])
+def test_the_default_loader_needs_no_framework(cli, make_entry, task, converted):
+    code = """
+from _loaders import default, job
+
+def train(run):
+    split = job.Split.read(run.start())
+    list(next(default.epochs(job.Job(split, str(run.repackaged or split.folder), 8, 1, 0, 32))))
+    with run.checkpoint() as folder:
+        (folder / "weights").touch()
+
+def load(saved):
+    answer = [0, 1, 2, 3, 4] if saved.config.task == "imagenette" else 0
+    return lambda images: [answer] * len(images)
+"""
+    entry = make_entry(code, f"defaults: [{{loader: default}}]\ntask: {task}\n")
+    done = cli("run", entry, "smoke=true", "runtime=docker", "--json")
+    assert (done.status, bool(done.json["repackaging"])) == (0, converted), done.err
+    assert cli("verify", done.folder).status == 0

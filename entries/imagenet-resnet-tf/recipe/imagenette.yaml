@@ -5,7 +5,7 @@
 depth: 18 # fast.yaml explains the keys.
 width: 0.5
 zero_branches: true
-epochs: 48
+epochs: 30
 batch_size: 128
 micro_batch_size: 256
 optimizer:
@@ -32,6 +32,6 @@ validation:
   crop: 160
 predict_mirrored: true
 
-checkpoints: # after 5.6, 11.2, 22.4 and 44.8 epochs, and at the end
-  first: 5.6
-  every: 24
+checkpoints: # after 3.5, 7, 14 and 28 epochs, and at the end
+  first: 3.5
+  every: 15

@@ -24,6 +24,7 @@ class Description(BaseModel, extra="forbid", frozen=True):
     package: str | None = None
     how: str = ""
     format: str | None = None
+    convert_base: Literal["pytorch", "plain"] = "pytorch"
     convert_debian: list[Package] = []
     convert_optional: bool = False
     modes: list[Mode] = ["alone", "model"]
@@ -46,6 +47,12 @@ class Loader:
     @property
     def name(self) -> str:
         return self.description.name
+
+    def converts(self, split: Path) -> bool:
+        """Whether the loader has a format for this split. An optional one is for class folders."""
+        if self.description.convert_optional:
+            return any(path.is_dir() for path in split.iterdir())
+        return bool(self.description.format)
 
     @property
     def converter_hash(self) -> str:

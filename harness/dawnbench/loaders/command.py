@@ -173,7 +173,7 @@ class LoaderBenchmark:
     ) -> Workload:
         """Convert the split to the loader's format and upload it, if the cell needs that."""
         folder, url, access = split.folder, None, None
-        if installed.loader.description.format:
+        if installed.loader.converts(folder):
             with suppress(Declined):
                 folder, cell.repackaging = installed.repackaged(folder, folder.parent.name)
         if cell.mode == "remote":

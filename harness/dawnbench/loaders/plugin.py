@@ -1,9 +1,9 @@
 """`loader=` in a run: install the loader, and give the entry its data in the loader's format."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from dawnbench.loaders import adapters
 from dawnbench.loaders.adapters import Loader
@@ -29,7 +29,7 @@ class Loading(Plugin):
     def resolve(self, plan: Plan) -> TrainingHook | None:
         if not (loader := _converter(plan)) or not plan.entry.trains or plan.settings.checkpoint:
             return None
-        return partial(_repackaged, loader, plan.runtime.build(loader.entry, plan.flavour))
+        return partial(_repackaged, loader, cache(partial(_environment, loader, plan)))
 
 
 def _converter(plan: Plan) -> Loader | None:
@@ -38,12 +38,22 @@ def _converter(plan: Plan) -> Loader | None:
     return adapters.own(chosen.name) if chosen and chosen.format else None
 
 
+def _environment(loader: Loader, plan: Plan) -> Environment:
+    if loader.description.convert_base == "pytorch":
+        return plan.runtime.build(loader.entry, plan.flavour)
+    files = loader.entry.files | {"Dockerfile": b"ARG BASE=dawnbench-plain\nFROM ${BASE}\n"}
+    return plan.runtime.build(replace(loader.entry, files=files), "plain")
+
+
 @contextmanager
 def _repackaged(
-    loader: Loader, environment: Environment, run: Run, options: TrainingOptions
+    loader: Loader, environment: Callable[[], Environment], run: Run, options: TrainingOptions
 ) -> Iterator[None]:
-    installed = Installed(loader, environment, run.plan.settings, run.log_path("repackaging.log"))
     dataset = run.inputs.dataset
+    if not loader.converts(dataset.train):
+        yield
+        return
+    installed = Installed(loader, environment(), run.plan.settings, run.log_path("repackaging.log"))
     # Ids follow the order of the files, which can differ between folders with one fingerprint.
     identity = f"{run.plan.task.name} {dataset.folder.name} {dataset.fingerprint}"
     with suppress(Declined):

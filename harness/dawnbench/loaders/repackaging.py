@@ -92,9 +92,8 @@ class Installed:
             seconds = time.monotonic() - began
             process.finish()
         checkpoints.reclaim(out.path)
-        if self.loader.description.convert_optional and declined is not None:
-            if declined:
-                console.say(f"The loader reads the data as it is, more slowly: {declined:.200}.")
+        if self.loader.description.convert_optional and declined:
+            console.say(f"The loader reads the data as it is, more slowly: {declined:.200}.")
             raise Declined
         return Repackaging(format=name, seconds=seconds, size_bytes=size_of(out.path))
 
