@@ -13,8 +13,8 @@ SECONDS = 25
 # For each PyTorch entry: the task, and the overrides that it and its twin get.
 PAIRS = {
     "cifar10-resnet": ("cifar10", []),
-    "squad-bidaf": ("squad", ["entry.glove_dim=50", "entry.batch_size=64"]),
-    "imagenet-resnet": ("imagenette", ["entry.depth=18", "entry.batch_size=32"]),
+    "squad-bidaf": ("squad", ["entry.glove_dim=50"]),
+    "imagenet-resnet": ("imagenette", []),
 }
 
 
@@ -29,9 +29,6 @@ def measure():
         yield f"{name}, examples", pytorch, "/s", None
         yield f"{name}-tf, examples", tensorflow, "/s", None
         yield f"{name} over its twin", pytorch / tensorflow, "x", None
-        if task == "squad":
-            seed = _rate(name, [*overrides, "recipe=seed", "entry.batch_size=60"])
-            yield f"{name} over recipe=seed", pytorch / seed, "x", None
 
 
 def _rate(name, overrides):
