@@ -1,8 +1,7 @@
-"""The network of `cifar10-sprint`: a fixed whitening filter, three blocks and a global maximum."""
+"""The network of `cifar10-sprint`: a fixed whitening filter, three blocks and global pooling."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,37 +10,12 @@ from torch import Tensor, nn
 CLASSES = 10
 MEAN, DEVIATION = 120.7, 64.2  # of CIFAR-10's training pixels
 WEIGHTS = "weights.pt"
-SMALL_SIDE = 6
 PATCH = 2 * 2 * 3  # the values in one 2 x 2 RGB patch
 
 
 def normalise(images: Tensor) -> Tensor:
     """Convert uint8 (B, H, W, 3) to normalised float (B, 3, H, W) in channels-last layout."""
     return ((images.float() - MEAN) / DEVIATION).permute(0, 3, 1, 2)
-
-
-class SmallConvolution(torch.autograd.Function):
-    """A 3 x 3 convolution whose weight gradient is one matrix product.
-
-    On maps this small, a CPU does that up to three times as fast as its convolution kernel.
-    """
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, padding: int) -> Tensor:
-        context.save_for_backward(x, weight)
-        context.padding = padding
-        return F.conv2d(x, weight, padding=padding)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        (x, weight), padding = context.saved_tensors, context.padding
-        padded = F.pad(x.permute(0, 2, 3, 1), (0, 0, *[padding] * 4))  # (B, H, W, inputs)
-        windows = padded.unfold(1, 3, 1).unfold(2, 3, 1).permute(0, 1, 2, 4, 5, 3).flatten(3)
-        by_weight = gradient.permute(0, 2, 3, 1).flatten(0, 2).T @ windows.flatten(0, 2)
-        by_x = None
-        if context.needs_input_grad[0]:
-            by_x = F.conv_transpose2d(gradient, weight, padding=padding)
-        return by_x, by_weight.view(len(weight), 3, 3, -1).permute(0, 3, 1, 2), None
 
 
 class Layer(nn.Module):
@@ -59,16 +33,15 @@ class Layer(nn.Module):
         self.norm = nn.BatchNorm2d(outputs, eps=1e-12, momentum=0.2)
         self.norm.weight.requires_grad = False
 
-    def forward(self, x: Tensor) -> Tensor:
+    def convolve(self, x: Tensor) -> Tensor:
         padding = 1
         if self.pools and x.shape[-1] % 2:
             # Max-pooling would drop the last row and column, so they are not computed.
             x, padding = F.pad(x, (1, 0, 1, 0)), 0
-        weight = self.weight.to(x.dtype).permute(0, 3, 1, 2)
-        if self.training and x.is_cpu and x.shape[-1] <= SMALL_SIDE:
-            x = SmallConvolution.apply(x, weight, padding)  # type: ignore[no-untyped-call]
-        else:
-            x = F.conv2d(x, weight, padding=padding)
+        return F.conv2d(x, self.weight.to(x.dtype).permute(0, 3, 1, 2), padding=padding)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.convolve(x)
         return F.silu(self.norm(F.max_pool2d(x, 2) if self.pools else x))
 
 
@@ -87,13 +60,18 @@ class Block(nn.Module):
 
 
 class Network(nn.Module):
+    """The head sees `maximum` times each channel's maximum plus `mean` times its mean."""
+
     whitening: Tensor
 
-    def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
+    def __init__(
+        self, widths: Sequence[int], depths: Sequence[int], maximum: float = 1, mean: float = 0
+    ) -> None:
         super().__init__()
         if len(widths) != len(depths):
             raise ValueError(f"depths is {depths}; give one for each of the widths {widths}")
         self.shape = {"widths": list(widths), "depths": list(depths)}
+        self.pooling = {"maximum": maximum, "mean": mean}
         self.register_buffer("whitening", torch.randn(2 * PATCH, 2, 2, 3))
         inputs = [2 * PATCH, *widths[:-1]]
         shapes = zip(inputs, widths, depths, strict=True)
@@ -116,13 +94,15 @@ class Network(nn.Module):
         for index, block in enumerate(self.blocks):  # from 32 pixels: 31, then 15, 7 and 3
             with torch.set_grad_enabled(torch.is_grad_enabled() and index >= frozen):
                 x = block(x)
-        features = x.flatten(2).max(dim=2).values.to(self.head.dtype)
+        x = x.flatten(2).to(self.head.dtype)
+        features = self.pooling["maximum"] * x.amax(dim=2) + self.pooling["mean"] * x.mean(dim=2)
         return F.linear(features, self.head) / features.shape[1]
 
 
 def save(model: Network, folder: Path) -> None:
-    """Save the weights with the widths and depths, so that another entry can rebuild the model."""
-    torch.save({"shape": model.shape, "state": model.state_dict()}, folder / WEIGHTS)
+    """Save the weights with the network's arguments, so that another entry can rebuild it."""
+    stored = {"shape": model.shape | model.pooling, "state": model.state_dict()}
+    torch.save(stored, folder / WEIGHTS)
 
 
 def restore(folder: Path) -> Network:

@@ -12,9 +12,12 @@ task: cifar10
 
 widths: [64, 256, 320]
 depths: [2, 2, 2]
+pooling: {maximum: 0.5, mean: 1} # their weights in the features that the head sees
 
-# `warmup`, `until`, `learn_until`, `start` and `checkpoints` are fractions of the run's steps.
+# `warmup`, `averaging`, `until`, `learn_until`, `start` and `checkpoints` are fractions of the
+# run's steps.
 warmup: 0.02
+averaging: 0.027 # Checkpoints hold a moving average of the weights with this time constant.
 sizes: # a square of `crop` pixels is scaled to `side`
   - {crop: 26, side: 20, until: 0.2}
   - {crop: 28, side: 24, until: 0.55}
@@ -35,6 +38,7 @@ sgd: {bias_lr: 0.055, head_lr: 0.6, momentum: 0.85, decay: 1.2e-6}
 views: [1, 2, 10]
 sure: [2.0, 1.0]
 
+fourier: true # On a CPU, train with convolutions in the frequency domain.
 mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
 cpu_threads: 0 # 0 is one thread for each core. On a busy machine, fewer are far faster.
 

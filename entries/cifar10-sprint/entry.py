@@ -1,5 +1,6 @@
 """CIFAR-10 to 94% with as little arithmetic as we could find."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +13,7 @@ from _common.sprint_network import Network, normalise, restore, save
 from _common.torch_device import set_up_prediction, set_up_training, to_device, training_dtype
 from _common.voting import Images, Logits, vote
 from augment import augment
+from cpu_layers import use_cpu_layers
 from curriculum import Sampler, Stage, check, rates_at, stage_at
 from optimiser import Optimiser
 from torch import Tensor
@@ -31,13 +33,18 @@ def train(run: Training) -> None:
         raise ValueError("cifar10-sprint trains on one device. Use gpus=1")
     check(config)
     set_up_training(run)
-    model = Network(config.widths, config.depths).to(device)
+    model = Network(config.widths, config.depths, **config.pooling).to(device)
+    if device == "cpu" and config.fourier:
+        use_cpu_layers(model)
     steps = math.ceil(config.samples / config.batch_size)
     progress = (torch.arange(steps) + 0.5) / steps
     rates = rates_at(progress, config).to(device)
     schedule = [(done, stage_at(done, config)) for done in progress.tolist()]
     step_of = rehearsed_steps(run, model, {stage for _, stage in schedule})
     due = {math.ceil(share * steps) for share in config.checkpoints} | {steps}
+    average = copy.deepcopy(model)
+    averaged, latest = floats_of(average), floats_of(model)
+    newest = 1 / max(1, config.averaging * steps)  # the latest step's weight in the average
 
     data = run.start()
     images = torch.from_numpy(np.load(data / "images.npy")).to(device)  # (N, 32, 32, 3) uint8
@@ -49,6 +56,7 @@ def train(run: Training) -> None:
         chosen, mirrors = sampler.draw(done)
         doubts = step_of[stage](images[chosen], labels[chosen], mirrors, rates[step - 1])
         sampler.note(chosen, doubts)
+        torch._foreach_lerp_(averaged, latest, newest)
 
         samples = step * config.batch_size
         if step in due or run.elapsed() > next_log:
@@ -56,7 +64,12 @@ def train(run: Training) -> None:
             next_log = run.elapsed() + SECONDS_BETWEEN_LOGS
         if step in due:
             with run.checkpoint(epoch=samples / len(labels)) as folder:
-                save(model, folder)
+                save(average, folder)
+
+
+def floats_of(model: Network) -> list[Tensor]:
+    """The weights and batch-norm statistics, without the counters."""
+    return [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]
 
 
 def rehearsed_steps(run: Training, model: Network, stages: set[Stage]) -> dict[Stage, Step]:

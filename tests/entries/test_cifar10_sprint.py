@@ -40,6 +40,17 @@ def test_it_learns_and_a_seed_repeats(import_entry, trained):
     assert weights[0] == weights[1] != weights[2]
 
 
+def test_a_checkpoint_is_a_moving_average_of_the_weights(import_entry, trained):
+    restore = import_entry(NAME).restore
+
+    def head(*overrides):
+        return restore(trained("samples=16", *overrides).folder).head
+
+    before, after = head("sgd.head_lr=0", "sgd.decay=0"), head("averaging=0")
+    assert not before.allclose(after)
+    assert head("averaging=4").allclose(0.75 * before + 0.25 * after, atol=1e-6)
+
+
 def test_the_rehearsal_leaves_the_network_as_it_was(import_entry, config_of):
     from types import SimpleNamespace
 
@@ -52,23 +63,74 @@ def test_the_rehearsal_leaves_the_network_as_it_was(import_entry, config_of):
     assert all(tensor.equal(before[name]) for name, tensor in model.state_dict().items())
 
 
-@pytest.mark.parametrize("side", [2, 3, 4, 5, 6, 7])
+@pytest.mark.parametrize("side", [2, 3, 4, 7, 8, 9, 15, 16, 17])
 @pytest.mark.parametrize("pools", [False, True])
-def test_a_layers_shortcuts_change_neither_its_output_nor_its_gradients(side, pools):
+@pytest.mark.parametrize("on_cpu", [False, True])
+def test_a_layers_shortcuts_change_neither_its_output_nor_its_gradients(
+    import_entry, side, pools, on_cpu
+):
     import torch
     import torch.nn.functional as F
-    from _common.sprint_network import Layer
 
+    layers = import_entry(NAME, "cpu_layers")
     torch.manual_seed(side)
-    layer = Layer(3, 5, pools).double()
+    layer = layers.Layer(3, 5, pools).double()
+    torch.nn.init.normal_(layer.weight)
+    tested = layers.CpuLayer(layer) if on_cpu else layer
     x = torch.randn(4, 3, side, side, dtype=torch.double, requires_grad=True)
     plain = F.conv2d(x, layer.weight.permute(0, 3, 1, 2), padding=1)
     plain = F.silu(layer.norm(F.max_pool2d(plain, 2) if pools else plain))
     pull = torch.randn_like(plain)
     ours, theirs = (
-        (y, *torch.autograd.grad(y, (x, layer.weight), pull)) for y in (layer(x), plain)
+        (y, *torch.autograd.grad(y, (x, layer.weight), pull)) for y in (tested(x), plain)
     )
     torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("side", [3, 7, 15])
+def test_in_bfloat16_the_fourier_convolution_is_within_one_percent(import_entry, side):
+    import torch
+
+    convolve = import_entry(NAME, "fourier").convolve
+    torch.manual_seed(0)
+    maps, filters = torch.randn(side, side, 4, 16), torch.randn(3, 3, 16, 8)
+    exact, rounded = (
+        convolve(maps, filters, side),
+        convolve(maps.bfloat16(), filters.bfloat16(), side),
+    )
+    assert 0 < (rounded - exact).norm() < 0.01 * exact.norm()
+
+
+def test_a_network_with_cpu_layers_is_saved_as_the_plain_one(import_entry, tmp_path):
+    import torch
+
+    entry = import_entry(NAME)
+    model = entry.Network([4, 8], [1, 3], maximum=0.5, mean=1).eval()
+    entry.use_cpu_layers(model)
+    entry.save(model, tmp_path)
+    images = torch.randn(2, 3, 32, 32)
+    torch.testing.assert_close(entry.restore(tmp_path)(images), model(images), atol=1e-4, rtol=0)
+
+
+def test_a_checkpoint_that_names_no_pooling_takes_the_maximum(import_entry, tmp_path):
+    import torch
+
+    entry, shape = import_entry(NAME), {"widths": [4], "depths": [1]}
+    state = entry.Network(**shape).state_dict()
+    torch.save({"shape": shape, "state": state}, tmp_path / "weights.pt")
+    assert entry.restore(tmp_path).pooling == {"maximum": 1, "mean": 0}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_muon_brings_singular_values_of_1_to_100_near_one(import_entry, dtype):
+    import torch
+
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(576, 64), full_matrices=False)
+    step = left * torch.logspace(0, 2, 64) @ right
+    even = import_entry(NAME, "optimiser").orthogonalised(step, 4, getattr(torch, dtype)).float()
+    values = (left.T @ even @ right.T).diagonal()
+    assert 0.5 < values.min() < values.max() < 1.3
 
 
 def test_whitened_patches_have_unit_variance_and_no_correlation():
