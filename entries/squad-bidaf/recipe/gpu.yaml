@@ -17,7 +17,7 @@ length_jitter: 4
 answer_occurrences: 8
 
 optimizer:
-  name: adam # Its fused kernel skips a float16 step that overflowed without waiting for the GPU.
+  name: adam
   lr: 0.006
 schedule:
   shape: one_cycle
