@@ -38,7 +38,7 @@ sgd: {bias_lr: 0.055, head_lr: 0.6, momentum: 0.85, decay: 1.2e-6}
 views: [1, 2, 10]
 sure: [2.0, 1.0]
 
-fourier: true # On a CPU, train with convolutions in the frequency domain.
+fourier: true # On a CPU and uncompiled, train with convolutions in the frequency domain.
 mixed_precision: true # on a GPU, and on a CPU that has bfloat16 instructions
 cpu_threads: 0 # 0 is one thread for each core. On a busy machine, fewer are far faster.
 

@@ -34,7 +34,7 @@ def train(run: Training) -> None:
     check(config)
     set_up_training(run)
     model = Network(config.widths, config.depths, **config.pooling).to(device)
-    if device == "cpu" and config.fourier:
+    if device == "cpu" and config.fourier and not config.compile:
         use_cpu_layers(model)
     steps = math.ceil(config.samples / config.batch_size)
     progress = (torch.arange(steps) + 0.5) / steps
