@@ -10,6 +10,7 @@ by_device:
 
 task: cifar10
 cpu_threads: 0 # 0 is one for each core
+least_margin: 2.0 # An image always gets more views while its summed logits lead by less.
 training_items: 4000 # for the thresholds and int8's ranges; their labels are not used
 
 assets:

@@ -25,7 +25,9 @@ def prepare(saved: Saved, training_items: Items, out: Path) -> None:
     sure = []
     if len(saved.config.views) > 1:
         sure = thresholds(restored(saved, out), images, saved.config.views, saved.config.caught)
-    (out / THRESHOLDS).write_text(json.dumps(sure))
+    # A network that fits its training images well leaves too few overturned answers to judge by.
+    least = [saved.config.least_margin / count for count in saved.config.views]
+    (out / THRESHOLDS).write_text(json.dumps(list(map(max, sure, least))))
 
 
 def load(saved: Saved) -> Predictor:

@@ -250,6 +250,16 @@ def test_a_threshold_lies_above_the_leads_that_were_overturned(import_entry):
     assert thresholds(lambda views: views[:, 0, 0].astype(float), images, [1, 2], 1.0) == [3]
 
 
+def test_no_threshold_is_below_the_least_margin(
+    import_entry, config_of, trained, tmp_path, monkeypatch
+):
+    assets, serve = {"model": trained().folder}, import_entry("cifar10-serve")
+    monkeypatch.setattr(serve, "thresholds", lambda *_: [0.6, 1.5])
+    saved = Saved(tmp_path, config_of("cifar10-serve", "engine=torch"), "cpu", assets)
+    serve.prepare(saved, Items(coloured(16, seed=0)[0], []), tmp_path)
+    assert (tmp_path / serve.THRESHOLDS).read_text() == "[2.0, 1.5]"
+
+
 @pytest.mark.parametrize("engine", ["torch", "onnx", "openvino-int8"])
 def test_it_is_served_as_it_was_trained(import_entry, config_of, trained, tmp_path, engine):
     assets, serve = {"model": trained().folder}, import_entry("cifar10-serve")
